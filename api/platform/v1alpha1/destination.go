@@ -1,0 +1,133 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Destination is a worker's folder in a state store. Its labels decide what is placed there.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Cluster,categories=kratix,shortName=dest;dests
+// +kubebuilder:printcolumn:name=StateStoreKind,type=string,JSONPath=`.spec.stateStoreRef.kind`
+// +kubebuilder:printcolumn:name=StateStoreName,type=string,JSONPath=`.spec.stateStoreRef.name`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type Destination struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +required
+	Spec   DestinationSpec   `json:"spec"`
+	Status DestinationStatus `json:"status,omitzero"`
+}
+
+// DestinationList is a list of Destinations.
+//
+// +kubebuilder:object:root=true
+type DestinationList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Destination `json:"items"`
+}
+
+// DestinationSpec says where a worker's files go.
+type DestinationSpec struct {
+	// Path is the folder below the store's path. Use . for the store's root.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:XValidation:rule="!self.matches('(?i)(^|/)([.][.]|[.]git)(/|$)')",message="must not contain .. or .git"
+	Path string `json:"path"`
+	// StateStoreRef names the store.
+	StateStoreRef StateStoreReference `json:"stateStoreRef"`
+	// StrictMatchLabels keeps output with no selectors away from a Destination that has labels.
+	// +optional
+	StrictMatchLabels bool `json:"strictMatchLabels,omitempty"`
+	// Filepath chooses the layout of the files.
+	// +kubebuilder:default={mode:nestedByMetadata}
+	// +optional
+	Filepath Filepath `json:"filepath,omitzero"`
+	// Cleanup says what happens to the files when the Destination is deleted: none are removed, or all.
+	// +kubebuilder:validation:Enum=none;all
+	// +kubebuilder:default=none
+	// +optional
+	Cleanup string `json:"cleanup,omitempty"`
+	// InitWorkloads controls the two canary files, which make the folders exist for Flux or Argo CD.
+	// +kubebuilder:default={}
+	// +optional
+	InitWorkloads InitWorkloads `json:"initWorkloads,omitzero"`
+	// Agent declares that troth agent serves this Destination. Requests placed
+	// here are then Ready only once it reports their objects healthy.
+	// +optional
+	Agent *AgentSpec `json:"agent,omitempty"`
+}
+
+// Values of a Destination's cleanup.
+const (
+	CleanupNone = "none"
+	CleanupAll  = "all"
+)
+
+// StateStoreReference names a state store.
+type StateStoreReference struct {
+	// Kind is GitStateStore or BucketStateStore.
+	// +kubebuilder:validation:Enum=GitStateStore;BucketStateStore
+	Kind string `json:"kind"`
+	// Name is the store's.
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
+}
+
+// String gives Kind/name.
+func (r StateStoreReference) String() string { return r.Kind + "/" + r.Name }
+
+// The layouts of a Destination's files.
+const (
+	FilepathModeNested     = "nestedByMetadata"
+	FilepathModeAggregated = "aggregatedYAML"
+	FilepathModeNone       = "none"
+)
+
+// Filepath chooses the layout of a Destination's files.
+type Filepath struct {
+	// Mode cannot be changed.
+	// +kubebuilder:validation:Enum=nestedByMetadata;aggregatedYAML;none
+	// +kubebuilder:default=nestedByMetadata
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="filepath.mode is immutable"
+	// +optional
+	Mode string `json:"mode,omitempty"`
+	// Filename names the one file of the aggregatedYAML layout.
+	// +optional
+	Filename string `json:"filename,omitempty"`
+}
+
+// InitWorkloads controls a Destination's canary files.
+type InitWorkloads struct {
+	// Enabled writes the canaries.
+	// +kubebuilder:default=true
+	// +optional
+	Enabled *bool `json:"enabled,omitempty"`
+}
+
+// AgentSpec declares an agent. Write it as `agent: {}`.
+type AgentSpec struct{}
+
+// DestinationStatus is the state of a Destination.
+type DestinationStatus struct {
+	// Conditions holds Ready.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Agent tells the Destination's agent where to report and when to pull.
+	// +optional
+	Agent *AgentStatus `json:"agent,omitempty"`
+}
+
+// AgentStatus is what the platform tells a Destination's agent.
+type AgentStatus struct {
+	// Namespace is where the agent writes its PlacementReports.
+	Namespace string `json:"namespace"`
+	// Revision changes after each write to the Destination's folder.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+}

@@ -1,0 +1,67 @@
+package v1alpha1
+
+// Names that install scripts rely on.
+const (
+	// SystemNamespace holds the manager, and the Jobs and Works of Promise workflows.
+	SystemNamespace = "kratix-platform-system"
+	// ManagerName names the manager's Deployment and its service account.
+	ManagerName = "kratix-platform-controller-manager"
+)
+
+// Labels that say what an object belongs to.
+const (
+	PromiseNameLabel       = "kratix.io/promise-name"
+	PromiseVersionLabel    = "kratix.io/promise-version"
+	ResourceNameLabel      = "kratix.io/resource-name"
+	ResourceNamespaceLabel = "kratix.io/resource-namespace"
+	PipelineNameLabel      = "kratix.io/pipeline-name"
+	PipelineNamespaceLabel = "kratix.io/pipeline-namespace"
+	WorkflowTypeLabel      = "kratix.io/workflow-type"
+	WorkflowActionLabel    = "kratix.io/workflow-action"
+	HashLabel              = "kratix.io/hash"
+	WorkTypeLabel          = "kratix.io/work-type"
+	WorkLabel              = "kratix.io/work"
+	WorkloadGroupLabel     = "kratix.io/workload-group-id"
+	TargetDestinationLabel = "kratix.io/targetDestinationName"
+	MisplacedLabel         = "kratix.io/misplaced"
+	DryRunLabel            = "kratix.io/dry-run"
+	// RunLabel holds the id of the run that a Job or pod executes.
+	RunLabel = "troth.dev/run"
+)
+
+// Values of WorkTypeLabel.
+const (
+	WorkTypeStaticDependency = "static-dependency"
+	WorkTypePromise          = "promise"
+	WorkTypeResource         = "resource"
+)
+
+// Labels that control the workflow of a Promise or request. Only the value "true" counts.
+const (
+	// ManualReconciliationLabel restarts the workflow. Troth then removes it.
+	ManualReconciliationLabel = "kratix.io/manual-reconciliation"
+	// PausedLabel keeps anything new from starting, deletion included.
+	PausedLabel = "kratix.io/paused"
+	// WorkflowSuspendedLabel is set when a pipeline suspends. Removing it resumes that pipeline.
+	WorkflowSuspendedLabel = "kratix.io/workflow-suspended"
+)
+
+// Annotations.
+const (
+	// RunAnnotation, on a Work, holds the id of the run that made it.
+	RunAnnotation = "troth.dev/run"
+	// DestinationsAnnotation, on a Work, maps each group's id to the Destinations chosen for it, as JSON.
+	DestinationsAnnotation = "troth.dev/destinations"
+	// SkipDeleteWorkflowAnnotation, set to "true" on a Promise or request, deletes it without its delete pipeline.
+	SkipDeleteWorkflowAnnotation = "troth.dev/skip-delete-workflow"
+	// AbandonAnnotation, set to "true" on a Destination, lets deletions finish without its agent's confirmation.
+	AbandonAnnotation = "troth.dev/abandon"
+)
+
+// Finalizers.
+const (
+	// CleanupFinalizer holds an object until everything made for it has gone.
+	CleanupFinalizer = "troth.dev/cleanup"
+	// DestinationCleanupFinalizer holds a Destination with `cleanup: all` until its files have gone.
+	DestinationCleanupFinalizer = "kratix.io/destination-cleanup"
+)

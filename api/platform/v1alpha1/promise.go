@@ -1,0 +1,160 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Promise publishes an API, with the pipelines that fulfil its requests and
+// the dependencies that workers need for them.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Cluster,categories=kratix
+// +kubebuilder:printcolumn:name=Status,type=string,JSONPath=`.status.status`
+// +kubebuilder:printcolumn:name=Kind,type=string,JSONPath=`.status.kind`
+// +kubebuilder:printcolumn:name="API Version",type=string,JSONPath=`.status.apiVersion`
+// +kubebuilder:printcolumn:name=Version,type=string,JSONPath=`.status.version`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.message`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.troth.ready.status`
+// +kubebuilder:printcolumn:name=Cause,type=string,priority=1,JSONPath=`.status.troth.ready.message`
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name must be at most 63 characters, because it is used as a label value"
+type Promise struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   PromiseSpec   `json:"spec,omitempty"`
+	Status PromiseStatus `json:"status,omitzero"`
+}
+
+// PromiseList is a list of Promises.
+//
+// +kubebuilder:object:root=true
+type PromiseList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Promise `json:"items"`
+}
+
+// PromiseSpec is what a Promise's author declares.
+type PromiseSpec struct {
+	// API is the CustomResourceDefinition that app teams request. Absent or empty means no API.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	API *runtime.RawExtension `json:"api,omitempty"`
+	// Dependencies are objects that every matching Destination receives.
+	// +kubebuilder:validation:items:XPreserveUnknownFields
+	// +optional
+	Dependencies []runtime.RawExtension `json:"dependencies,omitempty"`
+	// DestinationSelectors choose Destinations. All entries must match.
+	// +optional
+	DestinationSelectors []Selector `json:"destinationSelectors,omitempty"`
+	// RequiredPromises must be installed and available before requests are served.
+	// +optional
+	RequiredPromises []RequiredPromise `json:"requiredPromises,omitempty"`
+	// Workflows are the pipelines of the Promise and of its requests.
+	// +optional
+	Workflows Workflows `json:"workflows,omitzero"`
+}
+
+// Selector matches Destinations by their labels.
+type Selector struct {
+	// MatchLabels are pairs that a Destination must all have.
+	// +optional
+	MatchLabels map[string]string `json:"matchLabels,omitempty"`
+}
+
+// RequiredPromise names a Promise that another depends on.
+type RequiredPromise struct {
+	// Name is the Promise's.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// Version must equal the Promise's version. Empty accepts any.
+	// +optional
+	Version string `json:"version,omitempty"`
+}
+
+// Workflows holds a Promise's pipelines.
+type Workflows struct {
+	// Promise workflows run for the Promise itself. Their output goes to every matching Destination.
+	// +optional
+	Promise WorkflowActions `json:"promise,omitzero"`
+	// Resource workflows run for each request. Their output goes to one matching Destination.
+	// +optional
+	Resource WorkflowActions `json:"resource,omitzero"`
+	// Config applies to all the workflows.
+	// +optional
+	Config WorkflowConfig `json:"config,omitzero"`
+}
+
+// WorkflowActions holds Pipelines as they were written, so that a malformed
+// one can be stored, reported on and corrected.
+type WorkflowActions struct {
+	// Configure pipelines run in order when the object is created or changed.
+	// +kubebuilder:validation:items:XPreserveUnknownFields
+	// +optional
+	Configure []runtime.RawExtension `json:"configure,omitempty"`
+	// Delete pipelines run before the object's output is removed. Only the first one runs.
+	// +kubebuilder:validation:items:XPreserveUnknownFields
+	// +optional
+	Delete []runtime.RawExtension `json:"delete,omitempty"`
+}
+
+// WorkflowConfig applies to all the workflows of a Promise.
+type WorkflowConfig struct {
+	// PipelineNamespace is where every Job runs. By default a request's Jobs run
+	// in its namespace, and the Promise's own in kratix-platform-system.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	PipelineNamespace string `json:"pipelineNamespace,omitempty"`
+	// ReconciliationInterval is the time between periodic runs, such as 90m. The default is 10h.
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1m')",message="must be a duration of at least 1m, such as 90m or 10h"
+	// +optional
+	ReconciliationInterval string `json:"reconciliationInterval,omitempty"`
+}
+
+// Values of a Promise's status.status.
+const (
+	PromiseAvailable   = "Available"
+	PromiseUnavailable = "Unavailable"
+)
+
+// PromiseStatus is the state of a Promise.
+type PromiseStatus struct {
+	WorkflowStatus `json:",inline"`
+	PromiseSummary `json:",inline"`
+
+	// RequiredPromises gives the state of each requirement.
+	// +optional
+	RequiredPromises []RequiredPromiseStatus `json:"requiredPromises,omitempty"`
+}
+
+// PromiseSummary says what a Promise serves.
+type PromiseSummary struct {
+	// Status is Available when requests are served, and otherwise Unavailable.
+	// +optional
+	Status string `json:"status,omitempty"`
+	// Kind is the kind of the Promise's requests.
+	// +optional
+	Kind string `json:"kind,omitempty"`
+	// APIVersion is the group and storage version of the Promise's requests.
+	// +optional
+	APIVersion string `json:"apiVersion,omitempty"`
+	// Version is the value of the label kratix.io/promise-version.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// LastAvailableTime is when the Promise last became available.
+	// +optional
+	LastAvailableTime *metav1.Time `json:"lastAvailableTime,omitempty"`
+}
+
+// RequiredPromiseStatus is the state of one requirement.
+type RequiredPromiseStatus struct {
+	RequiredPromise `json:",inline"`
+
+	// State says whether the requirement is met, or why not.
+	// +optional
+	State string `json:"state,omitempty"`
+}

@@ -1,0 +1,70 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// AgentServiceAccount is the agent's identity, in its Destination's namespace on the platform.
+const AgentServiceAccount = "agent"
+
+// PlacementReport is an agent's account of one placement on its worker. It is
+// named by the placement's id, in the Destination's namespace on the platform.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:printcolumn:name=Placement,type=string,JSONPath=`.report.placement`
+// +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.report.state`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.report.message`
+type PlacementReport struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Report Report `json:"report"`
+}
+
+// PlacementReportList is a list of PlacementReports.
+//
+// +kubebuilder:object:root=true
+type PlacementReportList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []PlacementReport `json:"items"`
+}
+
+// ReportState is the health of a placement's objects.
+//
+// +kubebuilder:validation:Enum=Progressing;Healthy;Failed;Removed
+type ReportState string
+
+// The states that an agent reports.
+const (
+	// ReportProgressing means that the objects are applied, or being removed, and have not settled.
+	ReportProgressing ReportState = "Progressing"
+	// ReportHealthy means that every object is applied and healthy.
+	ReportHealthy ReportState = "Healthy"
+	// ReportFailed means that a file is unreadable, or an object was refused or has failed.
+	ReportFailed ReportState = "Failed"
+	// ReportRemoved means that the objects of a removed placement have all gone.
+	ReportRemoved ReportState = "Removed"
+)
+
+// Report is the content of a PlacementReport.
+type Report struct {
+	// Placement is the WorkPlacement, as namespace/name.
+	// +kubebuilder:validation:MaxLength=320
+	// +optional
+	Placement string `json:"placement,omitempty"`
+	// Digest is that of the index which the agent acted on.
+	// +kubebuilder:validation:MaxLength=128
+	Digest string `json:"digest"`
+	// State is the health of the objects.
+	State ReportState `json:"state"`
+	// Message names the first object that is not healthy, and why.
+	// +kubebuilder:validation:MaxLength=2048
+	// +optional
+	Message string `json:"message,omitempty"`
+	// Objects is the number of objects in the placement.
+	// +optional
+	Objects int32 `json:"objects,omitempty"`
+	// ReadyObjects is how many of them are healthy.
+	// +optional
+	ReadyObjects int32 `json:"readyObjects,omitempty"`
+}

@@ -1,0 +1,194 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: gitstatestores.platform.kratix.io
+spec:
+  group: platform.kratix.io
+  names:
+    categories:
+    - kratix
+    kind: GitStateStore
+    listKind: GitStateStoreList
+    plural: gitstatestores
+    singular: gitstatestore
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.url
+      name: URL
+      type: string
+    - jsonPath: .spec.branch
+      name: Branch
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: GitStateStore is a branch of a Git repository that workers pull
+          from.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: GitStateStoreSpec says how to reach a repository.
+            properties:
+              authMethod:
+                default: basicAuth
+                description: |-
+                  AuthMethod decides which keys the Secret needs: username and password for
+                  basicAuth, and sshPrivateKey and knownHosts for ssh.
+                enum:
+                - basicAuth
+                - ssh
+                - githubApp
+                type: string
+              branch:
+                default: main
+                description: Branch is created if it is missing.
+                type: string
+              gitAuthor:
+                default:
+                  name: kratix
+                description: GitAuthor is the author and committer of every commit.
+                properties:
+                  email:
+                    description: Email is the author's address.
+                    type: string
+                  name:
+                    default: kratix
+                    description: Name is the author's name.
+                    type: string
+                type: object
+              insecureSkipTLSVerify:
+                description: InsecureSkipTLSVerify accepts any certificate. Prefer
+                  ca.crt in the Secret.
+                type: boolean
+              path:
+                description: Path is the folder that holds every Destination's path.
+                maxLength: 512
+                type: string
+                x-kubernetes-validations:
+                - message: must not contain .. or .git
+                  rule: '!self.matches(''(?i)(^|/)([.][.]|[.]git)(/|$)'')'
+              secretRef:
+                description: SecretRef names the Secret that holds the credentials.
+                  Its namespace defaults to default.
+                properties:
+                  name:
+                    description: name is unique within a namespace to reference a
+                      secret resource.
+                    type: string
+                  namespace:
+                    description: namespace defines the space within which the secret
+                      name must be unique.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+              url:
+                description: URL is https://host/path for basicAuth, and user@host:path
+                  or ssh://user@host/path for ssh.
+                maxLength: 2048
+                type: string
+            type: object
+          status:
+            description: StateStoreStatus is the state of either kind of store.
+            properties:
+              conditions:
+                description: Conditions holds Ready.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: ObservedGeneration is the generation that was last checked.
+                format: int64
+                type: integer
+              status:
+                description: Status is Ready or NotReady.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

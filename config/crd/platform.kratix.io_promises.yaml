@@ -1,0 +1,496 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: promises.platform.kratix.io
+spec:
+  group: platform.kratix.io
+  names:
+    categories:
+    - kratix
+    kind: Promise
+    listKind: PromiseList
+    plural: promises
+    singular: promise
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.status
+      name: Status
+      type: string
+    - jsonPath: .status.kind
+      name: Kind
+      type: string
+    - jsonPath: .status.apiVersion
+      name: API Version
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    - jsonPath: .status.troth.ready.status
+      name: Ready
+      type: string
+    - jsonPath: .status.troth.ready.message
+      name: Cause
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Promise publishes an API, with the pipelines that fulfil its requests and
+          the dependencies that workers need for them.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: PromiseSpec is what a Promise's author declares.
+            properties:
+              api:
+                description: API is the CustomResourceDefinition that app teams request.
+                  Absent or empty means no API.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              dependencies:
+                description: Dependencies are objects that every matching Destination
+                  receives.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              destinationSelectors:
+                description: DestinationSelectors choose Destinations. All entries
+                  must match.
+                items:
+                  description: Selector matches Destinations by their labels.
+                  properties:
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      description: MatchLabels are pairs that a Destination must all
+                        have.
+                      type: object
+                  type: object
+                type: array
+              requiredPromises:
+                description: RequiredPromises must be installed and available before
+                  requests are served.
+                items:
+                  description: RequiredPromise names a Promise that another depends
+                    on.
+                  properties:
+                    name:
+                      description: Name is the Promise's.
+                      type: string
+                    version:
+                      description: Version must equal the Promise's version. Empty
+                        accepts any.
+                      type: string
+                  type: object
+                type: array
+              workflows:
+                description: Workflows are the pipelines of the Promise and of its
+                  requests.
+                properties:
+                  config:
+                    description: Config applies to all the workflows.
+                    properties:
+                      pipelineNamespace:
+                        description: |-
+                          PipelineNamespace is where every Job runs. By default a request's Jobs run
+                          in its namespace, and the Promise's own in kratix-platform-system.
+                        maxLength: 63
+                        type: string
+                      reconciliationInterval:
+                        description: ReconciliationInterval is the time between periodic
+                          runs, such as 90m. The default is 10h.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration of at least 1m, such as 90m
+                            or 10h
+                          rule: duration(self) >= duration('1m')
+                    type: object
+                  promise:
+                    description: Promise workflows run for the Promise itself. Their
+                      output goes to every matching Destination.
+                    properties:
+                      configure:
+                        description: Configure pipelines run in order when the object
+                          is created or changed.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      delete:
+                        description: Delete pipelines run before the object's output
+                          is removed. Only the first one runs.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                    type: object
+                  resource:
+                    description: Resource workflows run for each request. Their output
+                      goes to one matching Destination.
+                    properties:
+                      configure:
+                        description: Configure pipelines run in order when the object
+                          is created or changed.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      delete:
+                        description: Delete pipelines run before the object's output
+                          is removed. Only the first one runs.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                    type: object
+                type: object
+            type: object
+          status:
+            description: PromiseStatus is the state of a Promise.
+            properties:
+              apiVersion:
+                description: APIVersion is the group and storage version of the Promise's
+                  requests.
+                type: string
+              conditions:
+                description: Conditions holds Kratix's conditions, and Ready, Reconciling
+                  and Stalled.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              kind:
+                description: Kind is the kind of the Promise's requests.
+                type: string
+              kratix:
+                description: Kratix holds the progress of each pipeline.
+                properties:
+                  apiVersion:
+                    description: APIVersion is the group and storage version of the
+                      Promise's requests.
+                    type: string
+                  kind:
+                    description: Kind is the kind of the Promise's requests.
+                    type: string
+                  lastAvailableTime:
+                    description: LastAvailableTime is when the Promise last became
+                      available.
+                    format: date-time
+                    type: string
+                  status:
+                    description: Status is Available when requests are served, and
+                      otherwise Unavailable.
+                    type: string
+                  version:
+                    description: Version is the value of the label kratix.io/promise-version.
+                    type: string
+                  workflows:
+                    description: Workflows holds the progress of each pipeline.
+                    properties:
+                      lastSuccessfulConfigureWorkflowTime:
+                        description: LastSuccessfulConfigureWorkflowTime is when a
+                          request's configure workflow last completed.
+                        format: date-time
+                        type: string
+                      pipelines:
+                        description: Pipelines follows the workflow's order, and is
+                          reset when it starts.
+                        items:
+                          description: PipelineStatus is the state of one pipeline.
+                          properties:
+                            attempts:
+                              description: Attempts counts the retries that the pipeline
+                                has asked for.
+                              format: int64
+                              type: integer
+                            lastTransitionTime:
+                              description: LastTransitionTime is when the phase last
+                                changed.
+                              format: date-time
+                              type: string
+                            message:
+                              description: Message is the reason that the pipeline
+                                gave for suspending.
+                              type: string
+                            name:
+                              description: Name is the pipeline's.
+                              type: string
+                            nextRetryAt:
+                              description: NextRetryAt is when a suspended pipeline
+                                runs again.
+                              format: date-time
+                              type: string
+                            phase:
+                              description: Phase is Pending, Running, Succeeded, Failed
+                                or Suspended.
+                              type: string
+                          type: object
+                        type: array
+                      suspendedGeneration:
+                        description: SuspendedGeneration is the generation at which
+                          a pipeline suspended the workflow.
+                        format: int64
+                        type: integer
+                    type: object
+                type: object
+              lastAvailableTime:
+                description: LastAvailableTime is when the Promise last became available.
+                format: date-time
+                type: string
+              message:
+                description: Message is Pending while a pipeline runs, and then the
+                  pipeline's own text or a default.
+                type: string
+              observedGeneration:
+                description: ObservedGeneration is the generation of the last successful
+                  configure workflow.
+                format: int64
+                type: integer
+              requiredPromises:
+                description: RequiredPromises gives the state of each requirement.
+                items:
+                  description: RequiredPromiseStatus is the state of one requirement.
+                  properties:
+                    name:
+                      description: Name is the Promise's.
+                      type: string
+                    state:
+                      description: State says whether the requirement is met, or why
+                        not.
+                      type: string
+                    version:
+                      description: Version must equal the Promise's version. Empty
+                        accepts any.
+                      type: string
+                  type: object
+                type: array
+              status:
+                description: Status is Available when requests are served, and otherwise
+                  Unavailable.
+                type: string
+              troth:
+                description: Troth holds what Troth adds to Kratix's status.
+                properties:
+                  destinations:
+                    description: Destinations says where the output went, and how
+                      it fares there.
+                    items:
+                      description: Delivery is the state of output on one Destination.
+                      properties:
+                        message:
+                          description: Message gives the deepest cause when the output
+                            is not ready.
+                          type: string
+                        name:
+                          description: Name is the Destination's. It is empty while
+                            none matches.
+                          type: string
+                        ready:
+                          description: Ready is true when the output is healthy on
+                            the worker, or written where no agent reports.
+                          type: boolean
+                        revision:
+                          description: Revision is the commit, or a bucket's content
+                            hash, that wrote the output.
+                          type: string
+                        state:
+                          description: State says how far the output has come.
+                          type: string
+                      required:
+                      - ready
+                      - state
+                      type: object
+                    type: array
+                  ready:
+                    description: Ready is Troth's verdict. The Ready condition repeats
+                      it, unless a pipeline writes its own.
+                    properties:
+                      lastTransitionTime:
+                        description: |-
+                          lastTransitionTime is the last time the condition transitioned from one status to another.
+                          This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                        format: date-time
+                        type: string
+                      message:
+                        description: |-
+                          message is a human readable message indicating details about the transition.
+                          This may be an empty string.
+                        maxLength: 32768
+                        type: string
+                      observedGeneration:
+                        description: |-
+                          observedGeneration represents the .metadata.generation that the condition was set based upon.
+                          For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                          with respect to the current state of the instance.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      reason:
+                        description: |-
+                          reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                          Producers of specific condition types may define expected values and meanings for this field,
+                          and whether the values are considered a guaranteed API.
+                          The value should be a CamelCase string.
+                          This field may not be empty.
+                        maxLength: 1024
+                        minLength: 1
+                        pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                        type: string
+                      status:
+                        description: status of the condition, one of True, False,
+                          Unknown.
+                        enum:
+                        - "True"
+                        - "False"
+                        - Unknown
+                        type: string
+                      type:
+                        description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                        maxLength: 316
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                        type: string
+                    required:
+                    - lastTransitionTime
+                    - message
+                    - reason
+                    - status
+                    - type
+                    type: object
+                  workflow:
+                    description: Workflow records progress, so that a restart repeats
+                      nothing.
+                    properties:
+                      action:
+                        description: Action is configure or delete.
+                        type: string
+                      cause:
+                        description: Cause says why that run failed, or what is holding
+                          it up.
+                        type: string
+                      inputs:
+                        description: Inputs is a hash of the spec and Promise that
+                          the workflow started from.
+                        type: string
+                      namespace:
+                        description: Namespace is where that run takes place.
+                        type: string
+                      paused:
+                        description: Paused is true when the workflow is to run again
+                          once the pause ends.
+                        type: boolean
+                      run:
+                        description: Run is the id of the latest pipeline run, which
+                          its Job has as the label troth.dev/run.
+                        type: string
+                      runs:
+                        description: Runs counts the pipeline runs of this object.
+                        format: int64
+                        type: integer
+                    type: object
+                type: object
+              version:
+                description: Version is the value of the label kratix.io/promise-version.
+                type: string
+              workflows:
+                description: Workflows is the number of configure pipelines.
+                format: int64
+                type: integer
+              workflowsFailed:
+                description: WorkflowsFailed is 1 when one of them has failed.
+                format: int64
+                type: integer
+              workflowsSucceeded:
+                description: WorkflowsSucceeded is how many of them have completed
+                  in this run.
+                format: int64
+                type: integer
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 63 characters, because it is used
+            as a label value
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

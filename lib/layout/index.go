@@ -1,0 +1,106 @@
+package layout
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/troth-platform/troth/lib/names"
+)
+
+// IndexDir is the folder, below a Destination's root, that holds the indexes.
+const IndexDir = ".troth"
+
+// CanaryID is the placement id of a Destination's canary files.
+const CanaryID = "canary"
+
+const indexVersion = 1
+
+// The order in which an agent applies placements.
+const (
+	OrderDependency = 0
+	OrderResource   = 1
+)
+
+// Index tells an agent what one placement consists of. It is written with its
+// files, or after them, and an agent acts only when their hashes match.
+//
+// A missing index means nothing: the store may have been damaged or rewound.
+// Only an index that says Removed makes an agent delete a placement's objects.
+type Index struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	// Placement is the WorkPlacement, as namespace/name. Canaries have none.
+	Placement string `json:"placement,omitempty"`
+	// Digest changes whenever Removed or Files does. Reports quote it.
+	Digest  string        `json:"digest"`
+	Order   int           `json:"order"`
+	Removed bool          `json:"removed,omitempty"`
+	Files   []IndexedFile `json:"files,omitempty"`
+}
+
+// IndexedFile is one file of a placement.
+type IndexedFile struct {
+	// Path is relative to the Destination's root.
+	Path   string `json:"path"`
+	SHA256 string `json:"sha256"`
+}
+
+// NewIndex describes files, whose paths are relative to the Destination's root.
+func NewIndex(id, placement string, order int, files map[string][]byte) Index {
+	index := Index{Version: indexVersion, ID: id, Placement: placement, Order: order}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		index.Files = append(index.Files, IndexedFile{Path: name, SHA256: FileHash(files[name])})
+	}
+	return index.withDigest()
+}
+
+// NewTombstone is the index of a placement whose objects are to be deleted.
+func NewTombstone(id, placement string, order int) Index {
+	return Index{Version: indexVersion, ID: id, Placement: placement, Order: order, Removed: true}.withDigest()
+}
+
+func (i Index) withDigest() Index {
+	parts := []string{strconv.FormatBool(i.Removed)}
+	for _, file := range i.Files {
+		parts = append(parts, file.Path, file.SHA256)
+	}
+	i.Digest = names.ID(parts...)
+	return i
+}
+
+// FileHash is the hash that an index holds for a file.
+func FileHash(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:])
+}
+
+// IndexPath is where a placement's index lies, below the Destination's root. It
+// has no extension, because Flux and Argo CD descend into dot-folders.
+func IndexPath(id string) string { return path.Join(IndexDir, id[:2], id) }
+
+// Encode gives the index's file.
+func (i Index) Encode() []byte {
+	content, _ := json.MarshalIndent(i, "", "  ") //nolint:errchkjson // Strings, numbers and booleans always encode.
+	return append(content, '\n')
+}
+
+// ParseIndex reads an index's file, and refuses one that was edited or is of a later format.
+func ParseIndex(content []byte) (Index, error) {
+	var index Index
+	if err := json.Unmarshal(content, &index); err != nil {
+		return Index{}, fmt.Errorf("not a placement index: %w", err)
+	}
+	if index.Version != indexVersion {
+		return Index{}, fmt.Errorf("index format %d is not the format %d that this agent reads; upgrade the agent", index.Version, indexVersion)
+	}
+	if index.Digest != index.withDigest().Digest {
+		return Index{}, fmt.Errorf("index %q does not match its digest; the platform restores edited files", index.ID)
+	}
+	return index, nil
+}

@@ -1,0 +1,164 @@
+// Package container turns a run into the pod that Kratix's container contract
+// describes. The packages job and local execute that one pod in different ways.
+package container
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/yaml"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/pipelines"
+	"github.com/troth-platform/troth/pipelines/bundle"
+)
+
+// The volumes of the contract's three folders.
+const (
+	InputVolume    = "shared-input"
+	OutputVolume   = "shared-output"
+	MetadataVolume = "shared-metadata"
+)
+
+// InputSubPath is the folder of InputVolume that containers see. Mounting a
+// subfolder makes object.yaml a regular file, and not one of the kubelet's links.
+const InputSubPath = "input"
+
+const (
+	defaultBackoffLimit = 6
+	causeLogLines       = 20
+	causeLogBytes       = 2048
+)
+
+// Pod is the pod of a run: the author's containers, as init containers so that
+// they run in order. The executor fills InputVolume, here an emptyDir, with
+// InputSubPath/object.yaml, and collects the other two volumes afterwards.
+func Pod(run *pipelines.Run) corev1.PodTemplateSpec {
+	spec := run.Pipeline.Spec.DeepCopy()
+	pod := corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Namespace: run.Namespace, Labels: labels(run), Annotations: maps.Clone(run.Pipeline.Metadata.Annotations)},
+		Spec: corev1.PodSpec{
+			RestartPolicy:      cmp.Or(spec.RestartPolicy, corev1.RestartPolicyOnFailure),
+			ServiceAccountName: ServiceAccount(run),
+			ImagePullSecrets:   spec.ImagePullSecrets,
+			NodeSelector:       spec.NodeSelector,
+			Tolerations:        spec.Tolerations,
+			Volumes:            append([]corev1.Volume{scratch(InputVolume), scratch(OutputVolume), scratch(MetadataVolume)}, spec.Volumes...),
+		},
+	}
+	mounts := []corev1.VolumeMount{
+		{Name: InputVolume, MountPath: bundle.InputDir, SubPath: InputSubPath, ReadOnly: true},
+		{Name: OutputVolume, MountPath: bundle.OutputDir},
+		{Name: MetadataVolume, MountPath: bundle.MetadataDir},
+	}
+	for _, c := range spec.Containers {
+		pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{
+			Name:                     c.Name,
+			Image:                    c.Image,
+			Command:                  c.Command,
+			Args:                     c.Args,
+			Env:                      append(environment(run), c.Env...),
+			EnvFrom:                  c.EnvFrom,
+			VolumeMounts:             slices.Concat(mounts, c.VolumeMounts),
+			ImagePullPolicy:          c.ImagePullPolicy,
+			SecurityContext:          c.SecurityContext,
+			Resources:                ptr.Deref(c.Resources, DefaultResources()),
+			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		})
+	}
+	return pod
+}
+
+// Input is the content of object.yaml.
+func Input(run *pipelines.Run) ([]byte, error) {
+	object := run.Object.DeepCopy()
+	object.SetManagedFields(nil)
+	return yaml.Marshal(object.Object)
+}
+
+// ServiceAccount names the account that a run's containers act as.
+func ServiceAccount(run *pipelines.Run) string {
+	return cmp.Or(run.Pipeline.Spec.RBAC.ServiceAccount, run.PipelineID())
+}
+
+// BackoffLimit is how often a run's failing containers are retried.
+func BackoffLimit(run *pipelines.Run) int32 {
+	return ptr.Deref(run.Pipeline.Spec.JobOptions.BackoffLimit, defaultBackoffLimit)
+}
+
+// DefaultResources apply to a container that sets none.
+func DefaultResources() corev1.ResourceRequirements {
+	list := func(cpu, bytes string) corev1.ResourceList {
+		return corev1.ResourceList{
+			corev1.ResourceCPU:              resource.MustParse(cpu),
+			corev1.ResourceMemory:           resource.MustParse(bytes),
+			corev1.ResourceEphemeralStorage: resource.MustParse(bytes),
+		}
+	}
+	return corev1.ResourceRequirements{Requests: list("100m", "128Mi"), Limits: list("200m", "256Mi")}
+}
+
+// ExitCause words a container's failure, with the end of its log.
+func ExitCause(name string, exitCode int, log string) string {
+	cause := fmt.Sprintf("container %q exited with code %d", name, exitCode)
+	log = strings.TrimSpace(log[max(0, len(log)-causeLogBytes):])
+	if log == "" {
+		return cause + " and logged nothing"
+	}
+	lines := strings.Split(strings.ToValidUTF8(log, "?"), "\n")
+	return cause + ": " + strings.Join(lines[max(0, len(lines)-causeLogLines):], "\n")
+}
+
+// StartCause words why a container cannot start.
+func StartCause(name, why string) string {
+	return fmt.Sprintf("container %q cannot start: %s", name, why)
+}
+
+func scratch(name string) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}
+}
+
+func labels(run *pipelines.Run) map[string]string {
+	all := map[string]string{
+		"app.kubernetes.io/managed-by": "Kratix",
+		api.PromiseNameLabel:           run.Owner.Promise,
+		api.WorkflowTypeLabel:          run.Owner.WorkflowType(),
+		api.WorkflowActionLabel:        string(run.Action),
+		api.PipelineNameLabel:          run.Pipeline.Metadata.Name,
+		api.HashLabel:                  run.Inputs,
+	}
+	if !run.Owner.IsPromise() {
+		all[api.ResourceNameLabel] = run.Owner.Name
+		if run.SharedNamespace {
+			all[api.ResourceNamespaceLabel] = run.Owner.Namespace
+		}
+	}
+	maps.Copy(all, run.Pipeline.Metadata.Labels)
+	all[api.RunLabel] = run.ID
+	return all
+}
+
+func environment(run *pipelines.Run) []corev1.EnvVar {
+	kind := run.Object.GroupVersionKind()
+	return []corev1.EnvVar{
+		{Name: "KRATIX_WORKFLOW_TYPE", Value: run.Owner.WorkflowType()},
+		{Name: "KRATIX_WORKFLOW_ACTION", Value: string(run.Action)},
+		{Name: "KRATIX_PROMISE_NAME", Value: run.Owner.Promise},
+		{Name: "KRATIX_PIPELINE_NAME", Value: run.Pipeline.Metadata.Name},
+		{Name: "KRATIX_OBJECT_KIND", Value: kind.Kind},
+		{Name: "KRATIX_OBJECT_GROUP", Value: kind.Group},
+		{Name: "KRATIX_OBJECT_VERSION", Value: kind.Version},
+		{Name: "KRATIX_OBJECT_NAME", Value: run.Object.GetName()},
+		{Name: "KRATIX_OBJECT_NAMESPACE", Value: run.Owner.Namespace},
+		{Name: "KRATIX_CRD_PLURAL", Value: run.Plural},
+		{Name: "KRATIX_CLUSTER_SCOPED", Value: strconv.FormatBool(run.Owner.IsPromise())},
+	}
+}
