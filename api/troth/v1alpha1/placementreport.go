@@ -5,6 +5,10 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // AgentServiceAccount is the agent's identity, in its Destination's namespace on the platform.
 const AgentServiceAccount = "agent"
 
+// StoreReportName names the PlacementReport in which an agent says whether it
+// can read its store: Healthy, or Failed with the cause. It has no digest.
+const StoreReportName = "store"
+
 // PlacementReport is an agent's account of one placement on its worker. It is
 // named by the placement's id, in the Destination's namespace on the platform.
 //
