@@ -1,0 +1,171 @@
+package bucket
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/troth-platform/troth/lib/store"
+	"github.com/troth-platform/troth/lib/store/internal/footprint"
+	"github.com/troth-platform/troth/lib/store/internal/remote"
+)
+
+// Write uploads the Files of all changes, then their Markers, and then deletes
+// what has to go. A change that the server refuses stops at that stage, and the others go on.
+func (s *Store) Write(ctx context.Context, changes []store.Change) (store.Report, error) {
+	b := &batch{store: s, changes: changes, results: make([]store.Result, len(changes)), existing: map[string]object{}}
+	for i := range changes {
+		b.results[i].Tokens = map[string]string{}
+	}
+	for _, stage := range []func() []task{b.listings, b.files, b.markers, b.deletions} {
+		if err := b.run(ctx, stage()); err != nil {
+			return store.Report{}, s.explain(err)
+		}
+	}
+
+	anyRefused := false
+	for i := range b.results {
+		if result := &b.results[i]; result.Err != nil {
+			*result = store.Result{Err: s.explain(result.Err)}
+			anyRefused = true
+		} else {
+			result.Revision = revisionOf(result.Tokens)
+		}
+	}
+	if anyRefused {
+		// A revoked key or a missing bucket is no fault of the changes.
+		if err := s.Check(ctx); err != nil {
+			return store.Report{}, err
+		}
+	}
+	return store.Report{Results: b.results}, nil
+}
+
+// batch is one Write under way.
+type batch struct {
+	store   *Store
+	changes []store.Change
+	// index lets each object be written once, for the last change that decides it.
+	index footprint.Index
+
+	mu       sync.Mutex
+	results  []store.Result
+	existing map[string]object
+}
+
+// task is one request, or two, on behalf of a change.
+type task struct {
+	change int
+	do     func(context.Context) error
+}
+
+// run does tasks in parallel. It records refusals, and stops at any other error.
+func (b *batch) run(ctx context.Context, tasks []task) error {
+	tasks = slices.DeleteFunc(tasks, func(t task) bool { return b.results[t.change].Err != nil })
+	refusals := make([]error, len(tasks))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(remote.Parallel)
+	for i, t := range tasks {
+		group.Go(func() error {
+			err := t.do(ctx)
+			if refused(err) {
+				refusals[i] = err
+				return nil
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	for i, refusal := range refusals {
+		if refusal != nil {
+			b.results[tasks[i].change].Err = refusal
+		}
+	}
+	return err
+}
+
+func (b *batch) listings() (tasks []task) {
+	for i, change := range b.changes {
+		files := slices.AppendSeq(slices.Clone(change.Absent), maps.Keys(change.Content()))
+		b.index.Add(change.Dirs, files)
+		var own footprint.Index
+		own.Add(change.Dirs, files)
+		for _, where := range areasOf(own.Exact()) {
+			tasks = append(tasks, task{i, func(ctx context.Context) error {
+				objects, err := b.store.list(ctx, where)
+				b.mu.Lock()
+				defer b.mu.Unlock()
+				maps.Copy(b.existing, objects)
+				return err
+			}})
+		}
+	}
+	return tasks
+}
+
+func (b *batch) files() (tasks []task) {
+	for i, change := range b.changes {
+		tasks = append(tasks, b.uploads(i, change.Files)...)
+	}
+	return tasks
+}
+
+func (b *batch) markers() (tasks []task) {
+	for i, change := range b.changes {
+		tasks = append(tasks, b.uploads(i, change.Markers)...)
+	}
+	return tasks
+}
+
+func (b *batch) uploads(change int, files map[string][]byte) (tasks []task) {
+	result := &b.results[change]
+	for _, key := range slices.Sorted(maps.Keys(files)) {
+		if b.index.Last(key) != change {
+			result.Tokens[key] = "" // No object has this token, so the file is restored once the later change lets go.
+			continue
+		}
+		tasks = append(tasks, task{change, func(ctx context.Context) error {
+			etag, uploaded, err := b.ensure(ctx, key, files[key])
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			result.Tokens[key], result.Changed = etag, result.Changed || uploaded
+			return err
+		}})
+	}
+	return tasks
+}
+
+// ensure uploads a file unless the object has that content already.
+func (b *batch) ensure(ctx context.Context, key string, content []byte) (etag string, uploaded bool, err error) {
+	if found, ok := b.existing[key]; ok && found.size == int64(len(content)) {
+		stored, err := b.store.get(ctx, key)
+		if err == nil && bytes.Equal(stored, content) {
+			return found.etag, false, nil
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", false, err
+		}
+	}
+	etag, err = b.store.put(ctx, key, content)
+	return etag, true, err
+}
+
+func (b *batch) deletions() (tasks []task) {
+	for _, key := range slices.Sorted(maps.Keys(b.existing)) {
+		change := b.index.Last(key)
+		if change < 0 {
+			continue
+		}
+		if _, wanted := b.results[change].Tokens[key]; !wanted {
+			b.results[change].Changed = true
+			tasks = append(tasks, task{change, func(ctx context.Context) error { return b.store.remove(ctx, key) }})
+		}
+	}
+	return tasks
+}

@@ -1,0 +1,160 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/memory"
+)
+
+const (
+	maxFetchBytes = 1 << 30
+	maxDepth      = 1024
+)
+
+var errTooLarge = fmt.Errorf("the branch holds more than %d MiB; give the state store a branch of its own", maxFetchBytes>>20)
+
+// commit is a tip of the branch. The zero value is a branch that does not exist.
+type commit struct {
+	hash plumbing.Hash
+	root *node
+}
+
+// boundedStorage holds the objects of one fetch.
+type boundedStorage struct {
+	*memory.Storage
+	size int64
+}
+
+func (b *boundedStorage) SetEncodedObject(o plumbing.EncodedObject) (plumbing.Hash, error) {
+	if b.size += o.Size(); b.size > maxFetchBytes {
+		return plumbing.ZeroHash, errTooLarge
+	}
+	return b.Storage.SetEncodedObject(o)
+}
+
+// advance gives the branch's tip, and fetches only what known lacks.
+func (s *Store) advance(ctx context.Context, known commit, withContent bool) (commit, error) {
+	x, err := s.open(ctx, uploadPack)
+	if err != nil {
+		return commit{}, err
+	}
+	defer x.close()
+	if x.tip.IsZero() {
+		return commit{}, nil
+	}
+	if x.tip == known.hash {
+		return known, nil
+	}
+
+	objects := &boundedStorage{Storage: memory.NewStorage()}
+	var tip commit
+	if err = x.cause(x.fetch(known.hash, objects)); err == nil {
+		tip, err = (&loader{objects: objects.Storage, known: known.root, withContent: withContent}).commit(x.tip)
+	}
+	if err != nil && !known.hash.IsZero() && x.ctx.Err() == nil && !errors.Is(err, errTooLarge) {
+		// After history was rewritten, a server may stumble on our commit or assume that we have its parents.
+		return s.advance(ctx, commit{}, withContent)
+	}
+	return tip, err
+}
+
+// loader builds a commit's tree from fetched objects and from the tree before it.
+type loader struct {
+	objects     *memory.Storage
+	known       *node
+	withContent bool
+	// loaded holds the nodes built so far and, once one was missed, all of known.
+	loaded  map[identity]*node
+	indexed bool
+}
+
+func (l *loader) commit(hash plumbing.Hash) (commit, error) {
+	tip, err := object.GetCommit(l.objects, hash)
+	if err != nil {
+		return commit{}, fmt.Errorf("read the branch's tip: %w", err)
+	}
+	l.loaded = map[identity]*node{}
+	root, err := l.load(identity{filemode.Dir, tip.TreeHash}, l.known, 0)
+	if err != nil {
+		return commit{}, fmt.Errorf("read the branch's files: %w", err)
+	}
+	return commit{hash: hash, root: root}, nil
+}
+
+// load gives the node for id, where before is what the known tree has at the same path.
+func (l *loader) load(id identity, before *node, depth int) (*node, error) {
+	if before != nil && before.identity == id {
+		return before, nil
+	}
+	if id.mode == filemode.Submodule || (id.mode != filemode.Dir && !l.withContent) {
+		return &node{identity: id}, nil
+	}
+	encoded, fetched := l.objects.Objects[id.hash]
+	if !fetched && !l.indexed {
+		l.indexed = true
+		l.index(l.known)
+	}
+	if n := l.loaded[id]; n != nil {
+		return n, nil
+	}
+	if !fetched {
+		return nil, plumbing.ErrObjectNotFound
+	}
+
+	n := &node{identity: id}
+	var err error
+	if id.mode == filemode.Dir {
+		n.children, err = l.children(encoded, before, depth)
+	} else {
+		n.content, err = contentOf(encoded)
+	}
+	l.loaded[id] = n
+	return n, err
+}
+
+func (l *loader) children(encoded plumbing.EncodedObject, before *node, depth int) (map[string]*node, error) {
+	if depth > maxDepth {
+		return nil, fmt.Errorf("folders nest more than %d deep; remove them", maxDepth)
+	}
+	var tree object.Tree
+	if err := tree.Decode(encoded); err != nil {
+		return nil, err
+	}
+	children := make(map[string]*node, len(tree.Entries))
+	for _, entry := range tree.Entries {
+		child, err := l.load(identity{entry.Mode, entry.Hash}, before.child(entry.Name), depth+1)
+		if err != nil {
+			return nil, err
+		}
+		children[entry.Name] = child
+	}
+	return children, nil
+}
+
+// index lets files and folders that have moved be found in the known tree.
+func (l *loader) index(n *node) {
+	if n == nil {
+		return
+	}
+	l.loaded[n.identity] = n
+	for _, child := range n.children {
+		l.index(child)
+	}
+}
+
+func contentOf(blob plumbing.EncodedObject) ([]byte, error) {
+	reader, err := blob.Reader()
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	content := make([]byte, blob.Size())
+	_, err = io.ReadFull(reader, content)
+	return content, err
+}

@@ -1,0 +1,172 @@
+package git
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	"github.com/go-git/go-git/v5/storage/memory"
+
+	"github.com/troth-platform/troth/lib/store/internal/remote"
+)
+
+const (
+	uploadPack  = transport.UploadPackServiceName
+	receivePack = transport.ReceivePackServiceName
+)
+
+type server interface {
+	// connect starts a service. The caller ends ctx to free the connection, also after an error.
+	connect(ctx context.Context, service string) (connection, error)
+}
+
+// connection reads a service's list of references, and then its answer to one request.
+type connection interface {
+	io.Reader
+	send(ctx context.Context, request []byte) error
+	close()
+}
+
+// session is one fetch or one push.
+type session struct {
+	conn    connection
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	timer   *time.Timer
+	offered *capability.List
+	// tip is zero if the branch does not exist.
+	tip plumbing.Hash
+}
+
+func (s *Store) open(ctx context.Context, service string) (*session, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	x := &session{ctx: ctx, cancel: cancel}
+	x.timer = time.AfterFunc(s.answerTimeout, func() { cancel(context.DeadlineExceeded) })
+
+	refs := packp.NewAdvRefs()
+	conn, err := s.server.connect(ctx, service)
+	if err == nil {
+		x.conn = conn
+		err = refs.Decode(conn)
+	}
+	if errors.Is(err, packp.ErrEmptyInput) {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil && !errors.Is(err, packp.ErrEmptyAdvRefs) {
+		defer x.close()
+		return nil, x.cause(err)
+	}
+	x.timer.Reset(remote.TransferTimeout)
+	x.offered, x.tip = refs.Capabilities, refs.References[s.branch.String()]
+	return x, nil
+}
+
+// cause prefers the reason why the session was cut off to the error which that caused.
+func (x *session) cause(err error) error {
+	if err != nil && x.ctx.Err() != nil {
+		return context.Cause(x.ctx)
+	}
+	return err
+}
+
+func (x *session) close() {
+	if x.conn != nil {
+		x.conn.close()
+	}
+	x.timer.Stop()
+	x.cancel(nil)
+}
+
+// fetch stores the tip's objects, except those of the commit have, which may be zero.
+func (x *session) fetch(have plumbing.Hash, objects *boundedStorage) error {
+	request := packp.NewUploadPackRequestFromCapabilities(x.offered)
+	// A thin pack builds on content that a writer does not keep.
+	request.Capabilities.Delete(capability.ThinPack)
+	request.Wants = []plumbing.Hash{x.tip}
+	for _, wanted := range []capability.Capability{capability.Shallow, capability.NoProgress} {
+		if x.offered.Supports(wanted) {
+			if err := request.Capabilities.Set(wanted); err != nil {
+				return err
+			}
+		}
+	}
+	if x.offered.Supports(capability.Shallow) {
+		request.Depth = packp.DepthCommits(1)
+		if !have.IsZero() {
+			request.Shallows, request.Haves = []plumbing.Hash{have}, []plumbing.Hash{have}
+		}
+	}
+	var body bytes.Buffer
+	if err := errors.Join(
+		request.UploadRequest.Encode(&body),
+		request.UploadHaves.Encode(&body, false),
+		pktline.NewEncoder(&body).EncodeString("done\n"),
+	); err != nil {
+		return err
+	}
+	if err := x.conn.send(x.ctx, body.Bytes()); err != nil {
+		return err
+	}
+
+	response := packp.NewUploadPackResponse(request)
+	if err := response.Decode(io.NopCloser(x.conn)); err != nil {
+		return err
+	}
+	var pack io.Reader = response
+	if request.Capabilities.Supports(capability.Sideband64k) {
+		pack = sideband.NewDemuxer(sideband.Sideband64k, response)
+	} else if request.Capabilities.Supports(capability.Sideband) {
+		pack = sideband.NewDemuxer(sideband.Sideband, response)
+	}
+	return packfile.UpdateObjectStorage(objects, pack)
+}
+
+// push sends objects and moves the branch, which the server does only if it is still at command.Old.
+func (x *session) push(command *packp.Command, objects *memory.Storage) error {
+	if !x.offered.Supports(capability.ReportStatus) {
+		return errors.New("the server does not report whether a push succeeded; use one that offers report-status")
+	}
+	request := packp.NewReferenceUpdateRequestFromCapabilities(x.offered)
+	request.Commands = []*packp.Command{command}
+	var body bytes.Buffer
+	if err := request.Encode(&body); err != nil {
+		return err
+	}
+	hashes := make([]plumbing.Hash, 0, len(objects.Objects))
+	for hash := range objects.Objects {
+		hashes = append(hashes, hash)
+	}
+	const noDeltas = 0
+	if _, err := packfile.NewEncoder(&body, objects, false).Encode(hashes, noDeltas); err != nil {
+		return err
+	}
+	if err := x.conn.send(x.ctx, body.Bytes()); err != nil {
+		return err
+	}
+
+	report := packp.NewReportStatus()
+	if err := report.Decode(x.conn); err != nil {
+		return err
+	}
+	if report.UnpackStatus != "ok" {
+		return fmt.Errorf("the server could not store the push (%s); check its free space and its limits", oneLine(report.UnpackStatus))
+	}
+	if len(report.CommandStatuses) != 1 {
+		return errors.New("the server did not say whether it took the push; check the server")
+	}
+	if status := report.CommandStatuses[0].Status; status != "ok" {
+		return fmt.Errorf("the server refused the push to %s (%s); check the branch's protection and the server's hooks",
+			command.Name.Short(), oneLine(status))
+	}
+	return nil
+}

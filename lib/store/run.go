@@ -1,0 +1,188 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Run writes, polls and retries until ctx ends, and sends nothing to the store
+// after it has returned. Call it once.
+func (w *Writer) Run(ctx context.Context) {
+	err := w.backend.Check(ctx)
+	w.publish(ctx, err, nil)
+
+	nextPoll := time.Now().Add(w.options.PollInterval)
+	retry := w.options.RetryInterval
+	for {
+		if err == nil {
+			retry = w.options.RetryInterval
+			pause(ctx, time.Until(nextPoll), w.wake)
+		} else {
+			// New changes do not cut this short, or a busy platform would hammer a failing store.
+			pause(ctx, retry, nil)
+			retry = min(2*retry, maxRetryFactor*w.options.RetryInterval)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+
+		due := !time.Now().Before(nextPoll)
+		batch := w.batch(due)
+		// While changes wait, only writing them shows that the store has recovered.
+		poll := due || (err != nil && len(batch) == 0)
+		if len(batch) > 0 {
+			var foreign bool
+			if foreign, err = w.write(ctx, batch); err != nil {
+				continue
+			}
+			poll = poll || foreign
+		}
+		if poll {
+			err = w.poll(ctx)
+			nextPoll = time.Now().Add(w.options.PollInterval)
+		}
+	}
+}
+
+func pause(ctx context.Context, length time.Duration, wake <-chan struct{}) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	case <-wake:
+	}
+}
+
+// batch gives the waiting changes in the order of their Put.
+func (w *Writer) batch(unpark bool) []*wish {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var batch []*wish
+	for _, wanted := range w.waiting {
+		wanted.parked = wanted.parked && !unpark
+		if !wanted.parked {
+			batch = append(batch, wanted)
+		}
+	}
+	slices.SortFunc(batch, func(a, b *wish) int { return cmp.Compare(a.order, b.order) })
+	return batch
+}
+
+// write sends one batch, and tells whether someone else has written to the store.
+func (w *Writer) write(ctx context.Context, batch []*wish) (foreign bool, err error) {
+	changes := make([]Change, len(batch))
+	for i, wanted := range batch {
+		changes[i] = wanted.change
+	}
+	report, err := w.backend.Write(ctx, changes)
+	if err != nil {
+		w.publish(ctx, err, nil)
+		return false, err
+	}
+	wrote := slices.ContainsFunc(report.Results, func(r Result) bool { return r.Changed })
+	if !wrote && w.Health().Err != nil {
+		// Finding everything in place took only the right to read.
+		err = w.backend.Check(ctx)
+	}
+	w.publish(ctx, err, func() (owners []string) {
+		for i, wanted := range batch {
+			if w.record(wanted, report.Results[i]) {
+				owners = append(owners, wanted.owner)
+			}
+		}
+		return owners
+	})
+	return report.Foreign, err
+}
+
+// record takes in a change's result, and tells whether its owner has a new Outcome.
+func (w *Writer) record(wanted *wish, result Result) bool {
+	latest := w.wishes[wanted.owner]
+	if latest != nil && result.Err == nil {
+		w.writes++
+		w.claims[wanted.owner] = &claim{
+			owner: wanted.owner, order: w.writes,
+			dirs: wanted.change.Dirs, absent: wanted.change.Absent, tokens: result.Tokens,
+		}
+	}
+	if latest != wanted {
+		return false
+	}
+	if result.Err != nil {
+		repeated := sameError(wanted.outcome.Err, result.Err)
+		wanted.outcome, wanted.parked = Outcome{Err: result.Err}, true
+		return !repeated
+	}
+	wanted.outcome = Outcome{Written: true, Revision: result.Revision, Changed: result.Changed}
+	wanted.change = Change{}
+	delete(w.waiting, wanted.owner)
+	return true
+}
+
+// poll checks the store, and has the owners whose files were disturbed load them again.
+func (w *Writer) poll(ctx context.Context) error {
+	w.mu.Lock()
+	claims := slices.Collect(maps.Values(w.claims))
+	w.mu.Unlock()
+	slices.SortFunc(claims, func(a, b *claim) int { return cmp.Compare(a.order, b.order) })
+
+	var disturbed map[*claim]bool
+	err := w.backend.Check(ctx)
+	if err == nil && len(claims) > 0 {
+		index := indexOf(claims)
+		dirs, files := index.Around()
+		var listed map[string]string
+		if listed, err = w.backend.List(ctx, dirs, files); err == nil {
+			disturbed = broken(claims, index, listed)
+		}
+	}
+	w.publish(ctx, err, func() (owners []string) {
+		for c := range disturbed {
+			if wanted := w.wishes[c.owner]; wanted != nil && wanted.outcome.Written {
+				delete(w.wishes, c.owner)
+				owners = append(owners, c.owner)
+			}
+		}
+		return owners
+	})
+	return err
+}
+
+// publish ends an attempt. It sets the health and runs update under one lock,
+// and then tells the owners that update names and those that the health concerns.
+func (w *Writer) publish(ctx context.Context, err error, update func() []string) {
+	if err != nil && ctx.Err() != nil {
+		return // Stopping says nothing about the store.
+	}
+	var owners []string
+	w.mu.Lock()
+	if update != nil {
+		owners = update()
+	}
+	first, differs := !w.health.Checked, !sameError(w.health.Err, err)
+	w.health = Health{Checked: true, Err: err}
+	if differs {
+		for owner, wanted := range w.waiting {
+			if wanted.pending() {
+				owners = append(owners, owner)
+			}
+		}
+	}
+	w.mu.Unlock()
+
+	if first || differs {
+		w.options.OnHealth()
+	}
+	for _, owner := range owners {
+		w.options.OnOutcome(owner)
+	}
+}
+
+func sameError(a, b error) bool {
+	if a == nil || b == nil {
+		return a == nil && b == nil
+	}
+	return a.Error() == b.Error()
+}

@@ -1,0 +1,144 @@
+package store
+
+import (
+	"cmp"
+	"sync"
+	"time"
+)
+
+const (
+	defaultPollInterval  = 15 * time.Second
+	defaultRetryInterval = 250 * time.Millisecond
+	// maxRetryFactor takes the default RetryInterval to 10 s.
+	maxRetryFactor = 40
+)
+
+// Options tune a Writer. The callbacks run on Run's goroutine with no lock held:
+// they may call the Writer, and hold up its writes until they return.
+type Options struct {
+	// OnOutcome tells that Put would now give this owner another answer.
+	OnOutcome func(owner string)
+	// OnHealth tells that Health has changed.
+	OnHealth func()
+	// PollInterval is the time between checks of the store and of what was written to it. The default is 15 s.
+	PollInterval time.Duration
+	// RetryInterval is the wait after a failure. It doubles with each further one,
+	// up to 40 times its length. The default is 250 ms.
+	RetryInterval time.Duration
+}
+
+// Writer keeps a store true to the latest Change of each owner. It is safe for concurrent use.
+type Writer struct {
+	backend Backend
+	options Options
+	wake    chan struct{}
+
+	mu sync.Mutex
+	// wishes holds each owner's latest change, unless that has to be loaded again.
+	wishes map[string]*wish
+	// waiting holds the wishes that still have their content.
+	waiting map[string]*wish
+	// claims holds what was last written for each owner.
+	claims map[string]*claim
+	puts   uint64
+	writes uint64
+	health Health
+}
+
+// wish is one version of an owner's change.
+type wish struct {
+	owner, version string
+	order          uint64
+	change         Change
+	outcome        Outcome
+	// parked is set while a change that the store refused waits for the next poll.
+	parked bool
+}
+
+// NewWriter gives a Writer that accepts changes at once, and writes them while Run runs.
+func NewWriter(backend Backend, options Options) *Writer {
+	options.PollInterval = cmp.Or(max(options.PollInterval, 0), defaultPollInterval)
+	options.RetryInterval = cmp.Or(max(options.RetryInterval, 0), defaultRetryInterval)
+	if options.OnOutcome == nil {
+		options.OnOutcome = func(string) {}
+	}
+	if options.OnHealth == nil {
+		options.OnHealth = func() {}
+	}
+	return &Writer{
+		backend: backend,
+		options: options,
+		wake:    make(chan struct{}, 1),
+		wishes:  map[string]*wish{},
+		waiting: map[string]*wish{},
+		claims:  map[string]*claim{},
+	}
+}
+
+// Put asks for a version of an owner's content to be in the store, and tells how
+// far that has come. It never waits for the store.
+//
+// It calls load only for a version that is new, or was disturbed after it was
+// written. The Change replaces the owner's earlier one, and must not be modified
+// afterwards. If load fails, nothing changes. Calls for one owner must not overlap.
+func (w *Writer) Put(owner, version string, load func() (Change, error)) Outcome {
+	if outcome, ok := w.known(owner, version); ok {
+		return outcome
+	}
+	change, err := load()
+	if err != nil {
+		return Outcome{Err: err}
+	}
+	wanted := &wish{owner: owner, version: version, outcome: Outcome{Err: change.validate()}}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.wishes[owner] = wanted
+	delete(w.waiting, owner)
+	if wanted.outcome.Err == nil {
+		w.puts++
+		wanted.order, wanted.change = w.puts, change
+		w.waiting[owner] = wanted
+		select {
+		case w.wake <- struct{}{}:
+		default:
+		}
+	}
+	return w.outcomeOf(wanted)
+}
+
+func (w *Writer) known(owner, version string) (Outcome, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	wanted := w.wishes[owner]
+	if wanted == nil || wanted.version != version {
+		return Outcome{}, false
+	}
+	return w.outcomeOf(wanted), true
+}
+
+func (w *Writer) outcomeOf(wanted *wish) Outcome {
+	if wanted.pending() {
+		return Outcome{Err: w.health.Err}
+	}
+	return wanted.outcome
+}
+
+func (w *wish) pending() bool { return !w.outcome.Written && w.outcome.Err == nil }
+
+// Forget drops an owner and its waiting change, and leaves its files in the
+// store. A write that is already under way may still land.
+func (w *Writer) Forget(owner string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.wishes, owner)
+	delete(w.waiting, owner)
+	delete(w.claims, owner)
+}
+
+// Health is the result of the latest attempt to use the store.
+func (w *Writer) Health() Health {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.health
+}
