@@ -1,0 +1,184 @@
+package agent
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/lib/kube"
+)
+
+const (
+	concurrentReports = 4
+	maxReportRetry    = 10 * time.Second
+)
+
+// reporter keeps the PlacementReports on the platform equal to what the agent has found. Nothing waits for it.
+type reporter struct {
+	client    client.Client
+	namespace string
+	pullSoon  func()
+	queue     workqueue.TypedRateLimitingInterface[string]
+
+	mu     sync.Mutex
+	wanted map[string]troth.Report
+	seen   map[string]troth.Report
+	// deleted holds when a report was seen to go. The platform deletes a report after
+	// its index, so only a pull that started later can tell whether it is to come back.
+	deleted map[string]time.Time
+	lastErr string
+}
+
+func newReporter(config *rest.Config, namespace string, pullSoon func()) (*reporter, error) {
+	// A fixed mapper needs no discovery, and so no platform to start.
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(troth.GroupVersion.WithKind("PlacementReport"), meta.RESTScopeNamespace)
+	c, err := client.New(forRequests(config), client.Options{Scheme: kube.NewScheme(), Mapper: mapper})
+	if err != nil {
+		return nil, err
+	}
+	return &reporter{
+		client: c, namespace: namespace, pullSoon: pullSoon,
+		wanted: map[string]troth.Report{}, seen: map[string]troth.Report{}, deleted: map[string]time.Time{},
+	}, nil
+}
+
+// start writes reports in tasks until ctx ends.
+func (r *reporter) start(ctx context.Context, tasks *sync.WaitGroup, platform dynamic.Interface) {
+	r.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](minRetry, maxReportRetry))
+	context.AfterFunc(ctx, r.queue.ShutDown)
+	follow(ctx, platform, selection{resource: troth.GroupVersion.WithResource("placementreports"), namespace: r.namespace}, r.reportChanged)
+	for range concurrentReports {
+		tasks.Go(func() {
+			for r.writeNext(ctx) {
+			}
+		})
+	}
+}
+
+// set tells whether the report differs from the last that was set.
+func (r *reporter) set(ctx context.Context, id string, report troth.Report) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.wanted[id] == report {
+		return false
+	}
+	log.FromContext(ctx).Info("State changed", "id", id, "placement", report.Placement, "state", report.State, "cause", report.Message)
+	r.wanted[id] = report
+	r.queue.Add(id)
+	return true
+}
+
+// forget leaves a report as it is on the platform, which deletes it.
+func (r *reporter) forget(id string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.wanted, id)
+}
+
+// pulled lets the reports come back that were deleted before a pull which did not make the agent forget them.
+func (r *reporter) pulled(started time.Time, readable bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, when := range r.deleted {
+		if !when.After(started) && (readable || r.wanted[id].State != troth.ReportRemoved) {
+			delete(r.deleted, id)
+			r.queue.Add(id)
+		}
+	}
+}
+
+func (r *reporter) reportChanged(object *unstructured.Unstructured, gone bool) {
+	id := object.GetName()
+	var report troth.PlacementReport
+	// What does not convert is seen as different, and is overwritten.
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &report)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !gone {
+		r.seen[id] = report.Report
+		r.queue.Add(id)
+		return
+	}
+	r.noteDeletion(id)
+}
+
+func (r *reporter) noteDeletion(id string) {
+	delete(r.seen, id)
+	r.deleted[id] = time.Now()
+	r.pullSoon()
+}
+
+func (r *reporter) writeNext(ctx context.Context) bool {
+	id, stopped := r.queue.Get()
+	if stopped || ctx.Err() != nil {
+		return false
+	}
+	defer r.queue.Done(id)
+	err := r.write(ctx, id)
+	if err == nil {
+		r.queue.Forget(id)
+		return true
+	}
+	r.queue.AddRateLimited(id)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if cause := stable(innermost(err).Error()); cause != r.lastErr && ctx.Err() == nil {
+		r.lastErr = cause
+		log.FromContext(ctx).Error(err, "Cannot report to the platform; applying goes on", "id", id)
+	}
+	return true
+}
+
+func (r *reporter) write(ctx context.Context, id string) error {
+	r.mu.Lock()
+	want, wanted := r.wanted[id]
+	_, deleted := r.deleted[id]
+	upToDate := r.seen[id] == want
+	r.mu.Unlock()
+	if !wanted || deleted || upToDate {
+		return nil
+	}
+
+	// The watch may not have caught up with the last write, or with a restart.
+	report := &troth.PlacementReport{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: id}}
+	err := r.client.Get(ctx, client.ObjectKeyFromObject(report), report)
+	switch {
+	case apierrors.IsNotFound(err):
+		if r.deletedSinceSeen(id) {
+			return nil
+		}
+		report.Report = want
+		return r.client.Create(ctx, report)
+	case err != nil || report.Report == want:
+		return err
+	}
+	report.Report = want
+	return r.client.Update(ctx, report)
+}
+
+// deletedSinceSeen handles a deletion that a read has found before the watch did.
+func (r *reporter) deletedSinceSeen(id string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, wanted := r.wanted[id]
+	if _, seen := r.seen[id]; seen {
+		r.noteDeletion(id)
+	}
+	_, deleted := r.deleted[id]
+	return deleted || !wanted
+}

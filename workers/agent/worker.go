@@ -1,0 +1,173 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/fluxcd/pkg/ssa"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	fieldManager = "troth-agent"
+	// placementLabel marks an object as the agent's, and holds the id of the placement that owns it.
+	placementLabel = "troth.dev/placement"
+	// requestTimeout is above the 30 seconds that an admission webhook may take.
+	requestTimeout = 45 * time.Second
+)
+
+// worker makes the agent's requests to the cluster that it applies to.
+type worker struct {
+	config *rest.Config
+	http   *http.Client
+
+	mu      sync.Mutex
+	current client.Client
+}
+
+// forRequests is for everything but watches, which a timeout would cut short.
+func forRequests(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.Timeout = requestTimeout
+	// A warning from admission may quote a Secret.
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	if config.QPS == 0 {
+		config.QPS = -1
+	}
+	return config
+}
+
+func newWorker(config *rest.Config) (*worker, error) {
+	config = forRequests(config)
+	httpClient, err := rest.HTTPClientFor(config)
+	return &worker{config: config, http: httpClient}, err
+}
+
+// client has a mapper that learns new kinds by itself.
+func (w *worker) client() (client.Client, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.current != nil {
+		return w.current, nil
+	}
+	fresh, err := client.New(w.config, client.Options{HTTPClient: w.http})
+	if err != nil {
+		return nil, err
+	}
+	// A mapper's first look-up takes an API that is down for one that is not installed, so spend it here.
+	if _, err := fresh.RESTMapper().RESTMapping(namespaceKind); err != nil {
+		return nil, err
+	}
+	w.current = fresh
+	return fresh, nil
+}
+
+// forgetKindsIfUnserved drops the mapper after a 404 that is about a kind rather
+// than an object, since a mapper never notices that a CRD or a version has gone.
+func (w *worker) forgetKindsIfUnserved(err error) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsNotFound(err) {
+		return false
+	}
+	if details := refusal.ErrStatus.Details; details != nil && details.Name != "" && !apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.current = nil
+	return true
+}
+
+// mapping finds a kind, in any version if none is given.
+func (w *worker) mapping(kind schema.GroupKind, version ...string) (*meta.RESTMapping, error) {
+	c, err := w.client()
+	if err != nil {
+		return nil, err
+	}
+	return c.RESTMapper().RESTMapping(kind, version...)
+}
+
+// get reads an object in the given version, or else in one that is served. It gives nil if there is no such object.
+func (w *worker) get(ctx context.Context, r ref, version string) (*unstructured.Unstructured, error) {
+	live, err := w.getMapped(ctx, r, version)
+	if w.forgetKindsIfUnserved(err) {
+		if live, err = w.getMapped(ctx, r, version); w.forgetKindsIfUnserved(err) {
+			return nil, err
+		}
+	}
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) || apierrors.IsMethodNotSupported(err) {
+		return nil, nil
+	}
+	return live, err
+}
+
+func (w *worker) getMapped(ctx context.Context, r ref, version string) (*unstructured.Unstructured, error) {
+	mapping, err := w.mapping(r.GroupKind, version)
+	if meta.IsNoMatchError(err) {
+		mapping, err = w.mapping(r.GroupKind)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if isNamespaced(mapping) != (r.namespace != "") {
+		// The CRD was replaced by one of the other scope, and took the object with it.
+		return nil, apierrors.NewNotFound(mapping.Resource.GroupResource(), r.name)
+	}
+	c, err := w.client()
+	if err != nil {
+		return nil, err
+	}
+	live := &unstructured.Unstructured{}
+	live.SetGroupVersionKind(mapping.GroupVersionKind)
+	return live, c.Get(ctx, client.ObjectKey{Namespace: r.namespace, Name: r.name}, live)
+}
+
+func isNamespaced(mapping *meta.RESTMapping) bool {
+	return mapping.Scope.Name() == meta.RESTScopeNameNamespace
+}
+
+// apply writes an object if a dry run shows that this would change it, and gives it as it then is.
+func (w *worker) apply(ctx context.Context, object *unstructured.Unstructured) (live *unstructured.Unstructured, changed bool, err error) {
+	c, err := w.client()
+	if err != nil {
+		return nil, false, err
+	}
+	replies := &lastReply{Client: c}
+	entry, err := ssa.NewResourceManager(replies, nil, ssa.Owner{Field: fieldManager}).Apply(ctx, object, ssa.ApplyOptions{})
+	if err != nil {
+		w.forgetKindsIfUnserved(err)
+		return nil, false, err
+	}
+	return replies.object, entry.Action != ssa.UnchangedAction, nil
+}
+
+// lastReply keeps the reply to a patch, which ssa discards. Reading the object
+// again afterwards could take someone else's edit for the result of ours.
+type lastReply struct {
+	client.Client
+	object *unstructured.Unstructured
+}
+
+func (l *lastReply) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.PatchOption) error {
+	l.object, _ = object.(*unstructured.Unstructured)
+	return l.Client.Patch(ctx, object, patch, options...)
+}
+
+// delete removes this very object, and never a namesake that has replaced it.
+func (w *worker) delete(ctx context.Context, live *unstructured.Unstructured) error {
+	c, err := w.client()
+	if err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(c.Delete(ctx, live,
+		client.Preconditions{UID: new(live.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+}
