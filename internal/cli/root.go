@@ -25,6 +25,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newAgentCommand())
+	root.AddCommand(newAgentCommand(), newImageCommand())
 	return root
 }
