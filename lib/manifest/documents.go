@@ -58,7 +58,7 @@ func jsonDocuments(text []byte) func() ([]byte, error) {
 		}
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			before := text[:min(int(syntax.Offset), len(text))]
-			return nil, fmt.Errorf("invalid JSON: line %d", 1+bytes.Count(before, []byte("\n")))
+			return nil, fmt.Errorf("invalid JSON: line %d; look for a comment, or a stray or missing comma or quote", 1+bytes.Count(before, []byte("\n")))
 		}
 		return nil, errors.New("invalid JSON: the file ends in the middle of a value")
 	}

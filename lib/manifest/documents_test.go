@@ -1,0 +1,18 @@
+package manifest
+
+import (
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+var _ = It("stops expanding aliases when the budget is spent", func() {
+	content := "a: &a " + strings.Repeat("x", 1000) + "\nb: [" + strings.Repeat("*a,", 90) + "]"
+	budget := 10 * len(content)
+	var errs []error
+	for _, err := range documents("a.yaml", []byte(content), &budget) {
+		errs = append(errs, err)
+	}
+	Expect(errs).To(HaveExactElements(MatchError(errTooLarge)))
+})
