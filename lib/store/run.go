@@ -31,17 +31,23 @@ func (w *Writer) Run(ctx context.Context) {
 
 		due := !time.Now().Before(nextPoll)
 		batch := w.batch(due)
+		var foreign bool
 		// While changes wait, only writing them shows that the store has recovered.
-		poll := due || (err != nil && len(batch) == 0)
 		if len(batch) > 0 {
-			var foreign bool
 			if foreign, err = w.write(ctx, batch); err != nil {
 				continue
 			}
-			poll = poll || foreign
+		} else if due || err != nil {
+			if err = w.backend.Check(ctx); err != nil {
+				w.publish(ctx, err, nil)
+				continue
+			}
+			due = true
 		}
-		if poll {
-			err = w.poll(ctx)
+		if due || foreign {
+			err = w.audit(ctx)
+		}
+		if due {
 			nextPoll = time.Now().Add(w.options.PollInterval)
 		}
 	}
@@ -121,16 +127,16 @@ func (w *Writer) record(wanted *wish, result Result) bool {
 	return true
 }
 
-// poll checks the store, and has the owners whose files were disturbed load them again.
-func (w *Writer) poll(ctx context.Context) error {
+// audit has the owners whose files were disturbed load them again. It follows a write or a check that succeeded.
+func (w *Writer) audit(ctx context.Context) error {
 	w.mu.Lock()
 	claims := slices.Collect(maps.Values(w.claims))
 	w.mu.Unlock()
 	slices.SortFunc(claims, func(a, b *claim) int { return cmp.Compare(a.order, b.order) })
 
 	var disturbed map[*claim]bool
-	err := w.backend.Check(ctx)
-	if err == nil && len(claims) > 0 {
+	var err error
+	if len(claims) > 0 {
 		index := indexOf(claims)
 		dirs, files := index.Around()
 		var listed map[string]string

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"syscall"
 )
 
@@ -41,6 +42,12 @@ func Explain(err error) error {
 	}
 	for _, closed := range []error{io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE} {
 		if errors.Is(err, closed) {
+			return errClosed
+		}
+	}
+	// minio-go and net/http give these no type.
+	for _, closed := range []string{"Connection closed by foreign host", "server closed idle connection"} {
+		if strings.Contains(err.Error(), closed) {
 			return errClosed
 		}
 	}
