@@ -181,6 +181,10 @@ spec:
                 - ready
                 - state
                 type: object
+              digest:
+                description: Digest is that of the placement's index, which the agent's
+                  report must quote.
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.

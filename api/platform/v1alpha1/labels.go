@@ -52,6 +52,9 @@ const (
 	RunAnnotation = "troth.dev/run"
 	// DestinationsAnnotation, on a Work, maps each group's id to the Destinations chosen for it, as JSON.
 	DestinationsAnnotation = "troth.dev/destinations"
+	// FolderAnnotation, on a Work, replaces the request's name in store paths. It
+	// keeps apart namesakes from two namespaces that share a pipelineNamespace.
+	FolderAnnotation = "troth.dev/folder"
 	// SkipDeleteWorkflowAnnotation, set to "true" on a Promise or request, deletes it without its delete pipeline.
 	SkipDeleteWorkflowAnnotation = "troth.dev/skip-delete-workflow"
 	// AbandonAnnotation, set to "true" on a Destination, lets deletions finish without its agent's confirmation.

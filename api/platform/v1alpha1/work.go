@@ -103,7 +103,7 @@ type WorkStatus struct {
 	// WorkPlacementsCreated is the number of groups that are placed.
 	// +optional
 	WorkPlacementsCreated int `json:"workPlacementsCreated,omitempty"`
-	// Destinations has an entry for each placement, and for each group that has none.
+	// Destinations says how the files fare on each Destination. An entry with no name is for groups that have none.
 	// +optional
 	Destinations []Delivery `json:"destinations,omitempty"`
 }
@@ -175,6 +175,9 @@ type WorkPlacementStatus struct {
 	// Written is a hash of what was last written, and where.
 	// +optional
 	Written string `json:"written,omitempty"`
+	// Digest is that of the placement's index, which the agent's report must quote.
+	// +optional
+	Digest string `json:"digest,omitempty"`
 	// Delivery says how the files fare in the store and on the worker.
 	// +optional
 	Delivery Delivery `json:"delivery,omitzero"`

@@ -1,0 +1,80 @@
+package destination
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/lib/names"
+)
+
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;create;delete
+
+// destinationLabel marks what was made for a Destination's agent.
+const destinationLabel = "troth.dev/destination"
+
+// agentAccess lets an agent report in its own namespace and watch its own Destination, and nothing else.
+func agentAccess(destination *api.Destination) []client.Object {
+	namespace := names.AgentNamespace(destination.Name)
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: troth.AgentServiceAccount, Labels: agentLabels(destination)}}
+	report := kube.Grant{Account: client.ObjectKeyFromObject(account), Labels: agentLabels(destination), Rules: []rbacv1.PolicyRule{{
+		APIGroups: []string{troth.GroupVersion.Group}, Resources: []string{"placementreports"},
+		Verbs: []string{"get", "list", "watch", "create", "update", "patch", "delete"},
+	}}}
+	follow := report
+	follow.Rules = []rbacv1.PolicyRule{{
+		APIGroups: []string{api.GroupVersion.Group}, Resources: []string{"destinations"}, ResourceNames: []string{destination.Name},
+		Verbs: []string{"get", "list", "watch"},
+	}}
+	return slices.Concat([]client.Object{account}, report.InNamespace(troth.AgentServiceAccount), follow.ClusterWide(namespace, namespace))
+}
+
+func agentLabels(destination *api.Destination) map[string]string {
+	return map[string]string{destinationLabel: names.Label(destination.Name)}
+}
+
+func (r *Reconciler) enrolAgent(ctx context.Context, destination *api.Destination) error {
+	if uid, _ := r.enrolled.Load(destination.Name); destination.Spec.Agent == nil || uid == destination.UID {
+		return nil
+	}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.AgentNamespace(destination.Name)}}
+	err := r.clients.Live.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
+	if apierrors.IsNotFound(err) {
+		namespace.Labels = agentLabels(destination)
+		err = r.clients.Create(ctx, namespace)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("creating the agent's namespace: %w", err)
+	case namespace.DeletionTimestamp != nil:
+		return fmt.Errorf("waiting for an earlier namespace %s to go", namespace.Name)
+	case namespace.Labels[destinationLabel] != names.Label(destination.Name):
+		// Whoever can write in that namespace could speak for the worker.
+		return fmt.Errorf("namespace %s exists and was not made for this Destination's agent; delete it, or rename the Destination", namespace.Name)
+	}
+	if err := r.clients.EnsureAccess(ctx, destinationLabel, agentAccess(destination)...); err != nil {
+		return err
+	}
+	r.enrolled.Store(destination.Name, destination.UID)
+	return nil
+}
+
+// dismissAgent revokes the agent of a Destination that is going, or no longer declares one.
+func (r *Reconciler) dismissAgent(ctx context.Context, destination *api.Destination) error {
+	wanted := destination.Spec.Agent != nil && destination.DeletionTimestamp == nil
+	if wanted || !controllerutil.ContainsFinalizer(destination, api.CleanupFinalizer) {
+		return nil
+	}
+	r.enrolled.Delete(destination.Name)
+	return r.clients.RemoveAll(ctx, agentLabels(destination), append(kube.RoleLists(), &corev1.NamespaceList{})...)
+}

@@ -1,0 +1,173 @@
+// Package destination prepares each Destination: its canary files, and its
+// agent's place on the platform. It reports whether the Destination can be written to.
+package destination
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"k8s.io/client-go/tools/events"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/index"
+	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/controllers/statestore"
+	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/lib/names"
+)
+
+// +kubebuilder:rbac:groups=platform.kratix.io,resources=destinations,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=platform.kratix.io,resources=destinations/status,verbs=patch
+
+const (
+	ownerKind      = "Destination"
+	notReadyReason = "DestinationNotReady"
+)
+
+// Reconciler reconciles Destinations.
+type Reconciler struct {
+	clients  kube.Clients
+	stores   *statestore.Registry
+	recorder events.EventRecorder
+	waker    loop.Waker
+	// revisions holds each Destination's latest write. A restart loses it, and the agent's poll makes up for that.
+	revisions sync.Map
+	// enrolled maps a Destination's name to the UID for which its agent's rights were set up.
+	enrolled sync.Map
+}
+
+// Setup adds the controller.
+func Setup(ctx context.Context, mgr ctrl.Manager, clients kube.Clients, stores *statestore.Registry, recorder events.EventRecorder) (*Reconciler, error) {
+	r := &Reconciler{clients: clients, stores: stores, recorder: recorder}
+	stores.Subscribe(ownerKind, statestore.Subscriber{
+		Outcome: r.waker.Wake,
+		Store: func(store api.StateStoreReference) {
+			for _, request := range loop.Requests(ctx, clients, &api.DestinationList{}, index.DestinationsIn(store)) {
+				r.waker.Wake(request.NamespacedName)
+			}
+		},
+	})
+	return r, ctrl.NewControllerManagedBy(mgr).For(&api.Destination{}).
+		Watches(&api.WorkPlacement{}, handler.Funcs{DeleteFunc: func(_ context.Context, deleted event.DeleteEvent, _ loop.Queue) {
+			r.waker.Wake(client.ObjectKey{Name: deleted.Object.(*api.WorkPlacement).Spec.TargetDestinationName})
+		}}).
+		WatchesRawSource(&r.waker).WithOptions(loop.Options()).
+		Complete(&loop.Of[*api.Destination]{Get: loop.Cached(clients, &api.Destination{}), Exists: r.reconcile, Gone: r.forget})
+}
+
+// Written tells a Destination's agent that there is a new revision to pull.
+func (r *Reconciler) Written(destination *api.Destination, revision string) {
+	if destination.Spec.Agent != nil {
+		r.revisions.Store(destination.Name, revision)
+		r.waker.Wake(client.ObjectKeyFromObject(destination))
+	}
+}
+
+func (r *Reconciler) forget(_ context.Context, key client.ObjectKey) error {
+	r.stores.Forget(statestore.Owner{Kind: ownerKind, ObjectKey: key})
+	r.revisions.Delete(key.Name)
+	r.enrolled.Delete(key.Name)
+	return nil
+}
+
+func (r *Reconciler) reconcile(ctx context.Context, destination *api.Destination) (ctrl.Result, error) {
+	if destination.DeletionTimestamp != nil {
+		return ctrl.Result{}, r.finalize(ctx, destination)
+	}
+	if err := r.dismissAgent(ctx, destination); err != nil {
+		return ctrl.Result{}, err
+	}
+	if err := r.clients.Edit(ctx, destination, func() {
+		setFinalizer(destination, api.DestinationCleanupFinalizer, destination.Spec.Cleanup == api.CleanupAll)
+		setFinalizer(destination, api.CleanupFinalizer, destination.Spec.Agent != nil)
+	}); err != nil {
+		return ctrl.Result{}, err
+	}
+	if err := r.enrolAgent(ctx, destination); err != nil {
+		return ctrl.Result{}, errors.Join(err, r.report(ctx, destination, loop.False(notReadyReason, err.Error())))
+	}
+	return ctrl.Result{}, r.report(ctx, destination, r.writeCanaries(ctx, destination))
+}
+
+func (r *Reconciler) finalize(ctx context.Context, destination *api.Destination) error {
+	if destination.Spec.Cleanup == api.CleanupAll {
+		if waiting, err := r.empty(ctx, destination); err != nil || !waiting.Holds() {
+			return errors.Join(err, r.report(ctx, destination, waiting))
+		}
+	}
+	if err := r.dismissAgent(ctx, destination); err != nil {
+		return err
+	}
+	return r.clients.Edit(ctx, destination, func() {
+		setFinalizer(destination, api.DestinationCleanupFinalizer, false)
+		setFinalizer(destination, api.CleanupFinalizer, false)
+	})
+}
+
+// empty removes a Destination's placements and then its canaries. Its verdict holds once they have gone.
+func (r *Reconciler) empty(ctx context.Context, destination *api.Destination) (loop.Verdict, error) {
+	const wayOut = "; set spec.cleanup to none to delete the Destination and leave its files"
+	var placements api.WorkPlacementList
+	if err := r.clients.List(ctx, &placements, index.PlacementsOn(destination.Name)); err != nil {
+		return loop.Verdict{}, err
+	}
+	for i := range placements.Items {
+		if err := r.clients.Remove(ctx, &placements.Items[i]); err != nil {
+			return loop.Verdict{}, err
+		}
+	}
+	if len(placements.Items) > 0 {
+		return loop.False(api.DeletingReason, fmt.Sprintf("Waiting for the WorkPlacements labelled %s=%s to go%s",
+			api.TargetDestinationLabel, names.Label(destination.Name), wayOut)), nil
+	}
+	verdict := r.writeCanaries(ctx, destination)
+	if verdict.Reason != "" && !verdict.Holds() {
+		verdict.Message += wayOut
+	}
+	return verdict, nil
+}
+
+// report leaves the condition alone when the verdict is the zero one.
+func (r *Reconciler) report(ctx context.Context, destination *api.Destination, verdict loop.Verdict) error {
+	var news bool
+	err := r.clients.EditStatus(ctx, destination, func() {
+		status := &destination.Status
+		if verdict.Reason != "" {
+			news = verdict.Set(&status.Conditions, meta.ReadyCondition, destination.Generation)
+		}
+		if destination.Spec.Agent == nil {
+			status.Agent = nil
+			return
+		}
+		if uid, _ := r.enrolled.Load(destination.Name); uid == destination.UID && status.Agent == nil {
+			status.Agent = &api.AgentStatus{Namespace: names.AgentNamespace(destination.Name)}
+		}
+		if revision, found := r.revisions.Load(destination.Name); found && status.Agent != nil {
+			status.Agent.Revision = revision.(string)
+		}
+	})
+	if err != nil || !news {
+		return err
+	}
+	if verdict.Reason = notReadyReason; verdict.Holds() {
+		verdict = loop.True("DestinationReady", "Destination is Ready")
+	}
+	verdict.Announce(r.recorder, destination)
+	return nil
+}
+
+func setFinalizer(object client.Object, finalizer string, wanted bool) {
+	if wanted {
+		controllerutil.AddFinalizer(object, finalizer)
+	} else {
+		controllerutil.RemoveFinalizer(object, finalizer)
+	}
+}

@@ -1,0 +1,36 @@
+package loop
+
+import (
+	"context"
+	"sync/atomic"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// Queue is a controller's.
+type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Waker is a controller's source for news that no watch carries. It never
+// blocks. News from before the controller starts is dropped, since a starting
+// controller looks at everything.
+type Waker struct {
+	queue atomic.Pointer[Queue]
+}
+
+// Start implements source.Source.
+func (w *Waker) Start(_ context.Context, queue Queue) error {
+	w.queue.Store(&queue)
+	return nil
+}
+
+// Wake asks for a reconcile.
+func (w *Waker) Wake(key client.ObjectKey) {
+	if queue := w.queue.Load(); queue != nil {
+		(*queue).Add(reconcile.Request{NamespacedName: key})
+	}
+}
+
+// String names the source in logs.
+func (*Waker) String() string { return "waker" }

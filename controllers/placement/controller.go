@@ -1,0 +1,139 @@
+// Package placement writes each WorkPlacement's files to its Destination's
+// store, follows them to the worker, and removes them again. It never publishes
+// from a partial view: while anything is missing, the store stays as it is.
+package placement
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/index"
+	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/controllers/statestore"
+	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/lib/names"
+)
+
+// +kubebuilder:rbac:groups=platform.kratix.io,resources=workplacements/status,verbs=patch
+// +kubebuilder:rbac:groups=platform.troth.dev,resources=placementreports,verbs=get;list;watch;delete
+
+const ownerKind = "WorkPlacement"
+
+type reconciler struct {
+	kube.Clients
+	stores *statestore.Registry
+	// announce tells a Destination's agent of a new revision.
+	announce func(destination *api.Destination, revision string)
+	waker    loop.Waker
+	// changes holds each placement's latest *change.
+	changes sync.Map
+}
+
+// Setup adds the controller.
+func Setup(ctx context.Context, mgr ctrl.Manager, clients kube.Clients, stores *statestore.Registry, announce func(*api.Destination, string)) error {
+	r := &reconciler{Clients: clients, stores: stores, announce: announce}
+	stores.Subscribe(ownerKind, statestore.Subscriber{
+		Outcome: r.waker.Wake,
+		Store: func(store api.StateStoreReference) {
+			for _, destination := range loop.Requests(ctx, r, &api.DestinationList{}, index.DestinationsIn(store)) {
+				r.wake(r.placementsOn(ctx, destination.Name))
+			}
+		},
+	})
+	return ctrl.NewControllerManagedBy(mgr).For(&api.WorkPlacement{}).
+		Watches(&api.WorkPlacement{}, handler.Funcs{DeleteFunc: func(ctx context.Context, deleted event.DeleteEvent, _ loop.Queue) {
+			r.wake(loop.Requests(ctx, r, &api.WorkPlacementList{}, index.PlacementsBeside(deleted.Object.(*api.WorkPlacement))))
+		}}).
+		Watches(&api.Work{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, work client.Object) []ctrl.Request {
+			return loop.Requests(ctx, r, &api.WorkPlacementList{}, index.PlacementsOf(client.ObjectKeyFromObject(work)))
+		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&api.Destination{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, destination client.Object) []ctrl.Request {
+			return r.placementsOn(ctx, destination.GetName())
+		}), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
+		Watches(&troth.PlacementReport{}, handler.EnqueueRequestsFromMapFunc(r.reportedOn)).
+		WatchesRawSource(&r.waker).WithOptions(loop.Options()).
+		Complete(&loop.Of[*api.WorkPlacement]{Get: loop.Cached(clients, &api.WorkPlacement{}), Exists: r.reconcile, Gone: r.forget})
+}
+
+func (r *reconciler) wake(requests []ctrl.Request) {
+	for _, request := range requests {
+		r.waker.Wake(request.NamespacedName)
+	}
+}
+
+func (r *reconciler) placementsOn(ctx context.Context, destination string) []ctrl.Request {
+	return loop.Requests(ctx, r, &api.WorkPlacementList{}, index.PlacementsOn(destination))
+}
+
+func (r *reconciler) reportedOn(ctx context.Context, object client.Object) []ctrl.Request {
+	if object.GetName() == troth.StoreReportName {
+		for _, destination := range loop.Requests(ctx, r, &api.DestinationList{}) {
+			if names.AgentNamespace(destination.Name) == object.GetNamespace() {
+				return r.placementsOn(ctx, destination.Name)
+			}
+		}
+	}
+	namespace, name, found := strings.Cut(object.(*troth.PlacementReport).Report.Placement, "/")
+	if !found {
+		return nil
+	}
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}}
+}
+
+// forget also deletes the report that confirmed a placement's removal.
+func (r *reconciler) forget(ctx context.Context, key client.ObjectKey) error {
+	r.stores.Forget(statestore.Owner{Kind: ownerKind, ObjectKey: key})
+	r.changes.Delete(key)
+	var reports troth.PlacementReportList
+	err := r.List(ctx, &reports, index.ReportsOn(key))
+	for i := range reports.Items {
+		if reports.Items[i].Report.State == troth.ReportRemoved {
+			err = errors.Join(err, r.Remove(ctx, &reports.Items[i]))
+		}
+	}
+	return err
+}
+
+func (r *reconciler) reconcile(ctx context.Context, placement *api.WorkPlacement) (ctrl.Result, error) {
+	destination, err := r.destinationOf(ctx, placement)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	if placement.DeletionTimestamp != nil {
+		return ctrl.Result{}, r.finalize(ctx, placement, destination)
+	}
+	if err := r.Edit(ctx, placement, func() { controllerutil.AddFinalizer(placement, api.CleanupFinalizer) }); err != nil {
+		return ctrl.Result{}, err
+	}
+	seen, err := r.publish(ctx, placement, destination)
+	if loop.Passing(err) {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{}, errors.Join(err, r.EditStatus(ctx, placement, func() { summarize(placement, seen) }))
+}
+
+// destinationOf gives nil for a Destination that has gone, or is going and leaves its files.
+func (r *reconciler) destinationOf(ctx context.Context, placement *api.WorkPlacement) (*api.Destination, error) {
+	if placement.Spec.TargetDestinationName == "" {
+		return nil, nil
+	}
+	destination := &api.Destination{}
+	err := r.Find(ctx, client.ObjectKey{Name: placement.Spec.TargetDestinationName}, destination)
+	if apierrors.IsNotFound(err) || destination.DeletionTimestamp != nil && destination.Spec.Cleanup != api.CleanupAll {
+		return nil, nil
+	}
+	return destination, err
+}

@@ -1,0 +1,98 @@
+package placement
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/index"
+	"github.com/troth-platform/troth/controllers/statestore"
+	"github.com/troth-platform/troth/lib/layout"
+	"github.com/troth-platform/troth/lib/store"
+	"github.com/troth-platform/troth/lib/workload"
+)
+
+// errWorkChanging means that a Work and its placement differ. The Work's controller is about to mend that.
+var errWorkChanging = errors.New("the Work is changing")
+
+// publish asks for a placement's files to be written, and says how that stands.
+// It gives an error as well for a failure that no watch would end.
+func (r *reconciler) publish(ctx context.Context, placement *api.WorkPlacement, destination *api.Destination) (observed, error) {
+	if destination == nil {
+		r.stores.Forget(statestore.Owner{Kind: ownerKind, ObjectKey: site{placement: placement}.key()})
+		return observed{orphaned: true}, nil
+	}
+	var seen observed
+	var err error
+	if seen.worker, err = r.workerOf(ctx, placement, destination); err != nil {
+		return observed{}, err
+	}
+	dir, refusal, err := r.claim(ctx, placement, destination)
+	if refusal != nil || err != nil {
+		seen.outcome.Err = refusal
+		return seen, err
+	}
+	group, err := r.groupOf(ctx, placement)
+	if err != nil {
+		return seen.failing(err, errWorkChanging), nil
+	}
+	at, err := r.open(ctx, placement, destination, dir)
+	if err != nil {
+		// What was written for this generation is still there, whatever has become of the store's settings.
+		seen.intact = placement.Status.ObservedGeneration == placement.Generation && isWritten(placement)
+		return seen.failing(err, statestore.ErrOpening), nil
+	}
+
+	seen.version = at.version(workload.Fingerprint(group))
+	seen.intact = placement.Status.Written == seen.version
+	seen.outcome, seen.digest = r.put(at, seen.version, func() (store.Change, string, error) {
+		var files map[string][]byte
+		files, err = workload.Unpack(ctx, r.Live, placement.Namespace, group)
+		wanted, digest := update(at, files)
+		return wanted, digest, err
+	})
+	return seen, err
+}
+
+// failing records err, unless it only means to wait.
+func (o observed) failing(err, waiting error) observed {
+	if !errors.Is(err, waiting) {
+		o.outcome.Err = err
+	}
+	return o
+}
+
+func (r *reconciler) groupOf(ctx context.Context, placement *api.WorkPlacement) (*api.WorkloadGroup, error) {
+	if placement.Spec.WorkName == "" {
+		return &api.WorkloadGroup{Workloads: placement.Spec.Workloads}, nil
+	}
+	var work api.Work
+	if err := r.Get(ctx, index.WorkOf(placement), &work); apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("its Work %s does not exist, so the files stay as they are; restore the Work, or delete this WorkPlacement", placement.Spec.WorkName)
+	} else if err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(work.Spec.WorkloadGroups, func(group api.WorkloadGroup) bool { return group.ID == placement.Spec.ID })
+	if at < 0 || work.Generation != placement.Spec.Generation {
+		return nil, errWorkChanging
+	}
+	return &work.Spec.WorkloadGroups[at], nil
+}
+
+// update makes a placement's folder hold exactly files.
+func update(at site, files map[string][]byte) (wanted store.Change, digest string) {
+	files = layout.Under(at.dir, files)
+	wanted = store.Change{Dirs: []string{path.Join(at.root, at.dir)}, Files: layout.Under(at.root, files), Summary: "Update from: " + at.placement.Name}
+	if at.destination.Spec.Agent == nil {
+		wanted.Absent = []string{at.indexPath()}
+		return wanted, ""
+	}
+	listing := layout.NewIndex(layout.PlacementID(at.placement), at.key().String(), layout.Order(at.placement), files)
+	wanted.Markers = map[string][]byte{at.indexPath(): listing.Encode()}
+	return wanted, listing.Digest
+}

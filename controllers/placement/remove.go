@@ -1,0 +1,125 @@
+package placement
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/delivery"
+	"github.com/troth-platform/troth/controllers/internal/index"
+	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/controllers/statestore"
+	"github.com/troth-platform/troth/lib/layout"
+	"github.com/troth-platform/troth/lib/schedule"
+	"github.com/troth-platform/troth/lib/store"
+)
+
+func (r *reconciler) finalize(ctx context.Context, placement *api.WorkPlacement, destination *api.Destination) error {
+	if destination != nil {
+		waiting, err := r.withdraw(ctx, placement, destination)
+		if err != nil {
+			return err
+		}
+		if waiting != nil {
+			return r.reportRemoval(ctx, placement, *waiting)
+		}
+	}
+	r.stores.Forget(statestore.Owner{Kind: ownerKind, ObjectKey: client.ObjectKeyFromObject(placement)})
+	if err := r.clearChoice(ctx, placement); err != nil {
+		return err
+	}
+	return r.Edit(ctx, placement, func() { controllerutil.RemoveFinalizer(placement, api.CleanupFinalizer) })
+}
+
+// withdraw removes a placement's files and objects. It gives what it waits for, or nil when they have gone.
+//
+// An agent deletes objects only when it reads a tombstone. The tombstone goes
+// once the agent confirms, and stays if the worker is abandoned, in case it returns.
+func (r *reconciler) withdraw(ctx context.Context, placement *api.WorkPlacement, destination *api.Destination) (*api.Delivery, error) {
+	dir, refusal, err := r.claim(ctx, placement, destination)
+	if refusal != nil || err != nil {
+		// A placement that has no folder wrote nothing.
+		return nil, err
+	}
+	reported, err := r.workerOf(ctx, placement, destination)
+	if err != nil {
+		return nil, err
+	}
+	tombstone := layout.NewTombstone(layout.PlacementID(placement), client.ObjectKeyFromObject(placement).String(), layout.Order(placement))
+	confirmed := reported == nil || reported.on(tombstone.Digest) != nil && reported.placement.State == troth.ReportRemoved
+
+	var outcome store.Outcome
+	at, err := r.open(ctx, placement, destination, dir)
+	if err == nil {
+		outcome = r.erase(at, tombstone, confirmed)
+	} else if !errors.Is(err, statestore.ErrOpening) {
+		outcome.Err = err
+	}
+	switch {
+	case outcome.Err != nil:
+		return new(delivery.New(destination.Name, api.DeliveryWriteFailed,
+			"The files cannot be removed: %v; mend the store, or delete the Destination with cleanup: none to leave them", outcome.Err)), nil
+	case !outcome.Written:
+		return new(delivery.Removing(destination.Name)), nil
+	case confirmed || destination.Annotations[api.AbandonAnnotation] == "true":
+		return nil, nil
+	}
+	cause := "Waiting for the agent to delete the objects"
+	if report := reported.on(tombstone.Digest); report != nil {
+		cause = cmp.Or(report.Message, cause)
+	}
+	return new(delivery.New(destination.Name, api.DeliveryRemoving, "%s; if the worker is lost for good, annotate its Destination %s=true",
+		cmp.Or(reported.storeFailure(), cause), api.AbandonAnnotation)), nil
+}
+
+func (r *reconciler) erase(at site, tombstone layout.Index, confirmed bool) store.Outcome {
+	wanted, content := store.Change{Dirs: []string{path.Join(at.root, at.dir)}, Summary: "Delete from: " + at.placement.Name}, "nothing"
+	if confirmed {
+		wanted.Absent = []string{at.indexPath()}
+	} else {
+		wanted.Markers, content = map[string][]byte{at.indexPath(): tombstone.Encode()}, "tombstone"
+	}
+	outcome, _ := r.put(at, at.version(content), func() (store.Change, string, error) { return wanted, "", nil })
+	return outcome
+}
+
+func (r *reconciler) reportRemoval(ctx context.Context, placement *api.WorkPlacement, waiting api.Delivery) error {
+	status := &placement.Status
+	if waiting == delivery.Removing(waiting.Name) && status.ObservedGeneration != placement.Generation {
+		// The Work assumes as much, and the write is usually done in moments.
+		return nil
+	}
+	return r.EditStatus(ctx, placement, func() {
+		loop.False(api.DeletingReason, "Deleting").Set(&status.Conditions, meta.ReadyCondition, placement.Generation)
+		status.ObservedGeneration, status.Delivery = placement.Generation, waiting
+	})
+}
+
+// clearChoice frees the group to be placed afresh.
+func (r *reconciler) clearChoice(ctx context.Context, placement *api.WorkPlacement) error {
+	key := index.WorkOf(placement)
+	if key.Name == "" {
+		return nil
+	}
+	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		var work api.Work
+		if err := r.Live.Get(ctx, key, &work); err != nil || work.DeletionTimestamp != nil {
+			return err
+		}
+		// The Work reports choices that are unreadable; there is then nothing to clear.
+		choices, _ := schedule.ChoicesOf(&work)
+		if !choices.Has(schedule.SlotOf(placement)) {
+			return nil
+		}
+		choices.Drop(schedule.SlotOf(placement))
+		return r.Edit(ctx, &work, func() { choices.Record(&work) })
+	}))
+}

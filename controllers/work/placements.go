@@ -1,0 +1,105 @@
+package work
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/lib/layout"
+	"github.com/troth-platform/troth/lib/names"
+	"github.com/troth-platform/troth/lib/schedule"
+)
+
+const parallelWrites = 16
+
+// apply records the choices, and then makes the placements agree with them. It
+// updates seen.Placements in place.
+func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Observed, decision schedule.Decision) error {
+	existing := map[schedule.Slot]*api.WorkPlacement{}
+	for i := range seen.Placements {
+		existing[schedule.SlotOf(&seen.Placements[i])] = &seen.Placements[i]
+	}
+	lost := func(target schedule.Target) bool { return existing[target.Slot] == nil && seen.Choices.Has(target.Slot) }
+	if slices.ContainsFunc(decision.Targets, lost) {
+		// A placement that was just finalized has cleared its choice, and must not come back.
+		var live api.Work
+		if err := r.Live.Get(ctx, client.ObjectKeyFromObject(work), &live); err != nil {
+			return err
+		}
+		if live.ResourceVersion != work.ResourceVersion {
+			return loop.ErrStale
+		}
+	}
+	if err := r.Edit(ctx, work, func() {
+		controllerutil.AddFinalizer(work, api.CleanupFinalizer)
+		decision.Choices.Record(work)
+	}); err != nil {
+		return err
+	}
+	if err := eachAtOnce(decision.Targets, func(target schedule.Target) error { return r.place(ctx, work, target, existing[target.Slot]) }); err != nil {
+		return err
+	}
+	return eachAtOnce(decision.Obsolete, func(slot schedule.Slot) error { return r.Remove(ctx, existing[slot]) })
+}
+
+func (r *reconciler) place(ctx context.Context, work *api.Work, target schedule.Target, placement *api.WorkPlacement) error {
+	if placement != nil {
+		return client.IgnoreNotFound(r.Edit(ctx, placement, func() { describe(placement, work, target) }))
+	}
+	name := fmt.Sprintf("%s.%s-%s", names.Label(work.Name), names.Label(target.Destination), layout.ShortGroupID(target.Group))
+	placement = &api.WorkPlacement{ObjectMeta: metav1.ObjectMeta{
+		Namespace: work.Namespace, Name: name,
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(work, api.GroupVersion.WithKind(api.WorkKind))},
+	}}
+	describe(placement, work, target)
+	if err := r.Create(ctx, placement); client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("creating WorkPlacement %s: %w", name, err)
+	}
+	return nil
+}
+
+// describe sets what a Work decides of its placement, and keeps what others put there.
+func describe(placement *api.WorkPlacement, work *api.Work, target schedule.Target) {
+	controllerutil.AddFinalizer(placement, api.CleanupFinalizer)
+	placement.Spec = api.WorkPlacementSpec{
+		TargetDestinationName: target.Destination, ID: target.Group,
+		PromiseName: work.Spec.PromiseName, ResourceName: work.Spec.ResourceName,
+		WorkName: work.Name, Generation: work.Generation,
+	}
+	meta := &placement.ObjectMeta
+	metav1.SetMetaDataLabel(meta, api.WorkLabel, names.Label(work.Name))
+	metav1.SetMetaDataLabel(meta, api.WorkloadGroupLabel, names.Label(target.Group))
+	metav1.SetMetaDataLabel(meta, api.TargetDestinationLabel, names.Label(target.Destination))
+	// The pipeline's name is part of the folder's, so it is set once.
+	if _, set := meta.Labels[api.PipelineNameLabel]; !set {
+		metav1.SetMetaDataLabel(meta, api.PipelineNameLabel, work.Labels[api.PipelineNameLabel])
+	}
+	if delete(meta.Labels, api.MisplacedLabel); target.Misplaced {
+		metav1.SetMetaDataLabel(meta, api.MisplacedLabel, "true")
+	}
+	inherited := maps.Clone(work.Annotations)
+	for _, own := range []string{api.DestinationsAnnotation, api.RunAnnotation, corev1.LastAppliedConfigAnnotation} {
+		delete(inherited, own)
+	}
+	for key, value := range inherited {
+		metav1.SetMetaDataAnnotation(meta, key, value)
+	}
+}
+
+func eachAtOnce[T any](items []T, act func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(parallelWrites)
+	for _, item := range items {
+		group.Go(func() error { return act(item) })
+	}
+	return group.Wait()
+}

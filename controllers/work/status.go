@@ -1,0 +1,120 @@
+package work
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/delivery"
+	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/lib/schedule"
+)
+
+const pending = "Pending"
+
+// tally sorts a Work's groups and placements by what is wrong with them.
+type tally struct {
+	deliveries                   []api.Delivery
+	unplaced, failing, misplaced []string
+	unwritten                    bool
+}
+
+func count(work *api.Work, placements []api.WorkPlacement, decision schedule.Decision) tally {
+	var t tally
+	bySlot := map[schedule.Slot]*api.WorkPlacement{}
+	for i := range placements {
+		bySlot[schedule.SlotOf(&placements[i])] = &placements[i]
+	}
+	for _, target := range decision.Targets {
+		placement, state := bySlot[target.Slot], delivery.Writing(target.Destination)
+		delete(bySlot, target.Slot)
+		current := placement != nil && placement.Spec.Generation == work.Generation && placement.Status.ObservedGeneration == placement.Generation
+		if current {
+			state = placement.Status.Delivery
+		}
+		switch {
+		case state.State == api.DeliveryWriteFailed:
+			t.failing = append(t.failing, placement.Name)
+		case target.Misplaced:
+			t.misplaced = append(t.misplaced, target.Destination)
+		case !current || !apimeta.IsStatusConditionTrue(placement.Status.Conditions, api.WriteSucceededCondition):
+			t.unwritten = true
+		}
+		t.deliveries = append(t.deliveries, state)
+	}
+	for _, placement := range bySlot {
+		t.unwritten = true
+		t.deliveries = append(t.deliveries, removal(placement))
+	}
+	for _, group := range decision.Unplaced {
+		t.unplaced = append(t.unplaced, group.Group)
+		t.deliveries = append(t.deliveries, unplaced(group))
+	}
+	return t
+}
+
+func unplaced(group schedule.Unplaced) api.Delivery {
+	if len(group.Wanted) == 0 {
+		return delivery.New("", api.DeliveryNoDestination, "No Destination accepts output that has no selectors; register one without strictMatchLabels, or give the Promise destinationSelectors")
+	}
+	return delivery.New("", api.DeliveryNoDestination, "No Destination has the labels %s; label or register one, or change the selectors", group.Wanted)
+}
+
+func removal(placement *api.WorkPlacement) api.Delivery {
+	if placement.DeletionTimestamp != nil && placement.Status.ObservedGeneration == placement.Generation {
+		return placement.Status.Delivery
+	}
+	return delivery.Removing(placement.Spec.TargetDestinationName)
+}
+
+// summarize sets the status of a Work whose scheduling ended with err.
+func summarize(work *api.Work, placements []api.WorkPlacement, decision schedule.Decision, err error) {
+	t := count(work, placements, decision)
+	scheduled := loop.True("AllWorkplacementsScheduled", "All workplacements scheduled successfully")
+	ready := loop.True(scheduled.Reason, "Ready")
+	switch {
+	case err != nil:
+		scheduled = loop.False("FailedToScheduleWorkloads", err.Error())
+		ready = loop.False(scheduled.Reason, pending)
+		t.deliveries = append(t.deliveries, delivery.New("", api.DeliveryWriteFailed, "Work %s cannot be scheduled: %v", work.Name, err))
+	case len(t.failing) > 0:
+		scheduled = loop.False(api.WorkplacementsFailingReason, fmt.Sprintf("Workplacements failed to write: %v", t.failing))
+		ready = loop.False(scheduled.Reason, "Failing")
+	case len(t.unplaced) > 0:
+		scheduled = loop.False("UnscheduledWorkloads", fmt.Sprintf("No matching destination found for workloadGroups: %v", t.unplaced))
+		ready = loop.False(scheduled.Reason, pending)
+	case len(t.misplaced) > 0:
+		scheduled = loop.False(api.DestinationSelectorMismatchReason, fmt.Sprintf("Destinations that no longer match: %v", t.misplaced))
+		ready = loop.False(api.MisplacedReason, "Misplaced")
+	case t.unwritten:
+		ready = loop.False("WritePending", pending)
+	}
+	status := &work.Status
+	scheduled.Set(&status.Conditions, api.ScheduleSucceededCondition, work.Generation)
+	ready.Set(&status.Conditions, meta.ReadyCondition, work.Generation)
+	status.WorkPlacements = len(work.Spec.WorkloadGroups)
+	status.WorkPlacementsCreated = len(decision.Choices)
+	record(work, t.deliveries)
+}
+
+func summarizeRemoval(work *api.Work, placements []api.WorkPlacement) {
+	deliveries := make([]api.Delivery, len(placements))
+	for i := range placements {
+		deliveries[i] = removal(&placements[i])
+	}
+	loop.False(api.DeletingReason, "Deleting").Set(&work.Status.Conditions, meta.ReadyCondition, work.Generation)
+	record(work, deliveries)
+}
+
+// record orders the deliveries fully, since caches list in any order and a status must not flap.
+func record(work *api.Work, deliveries []api.Delivery) {
+	slices.SortFunc(deliveries, func(a, b api.Delivery) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Revision, b.Revision))
+	})
+	work.Status.Destinations = delivery.ByDestination(deliveries)
+	work.Status.ObservedGeneration = work.Generation
+}

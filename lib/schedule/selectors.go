@@ -1,0 +1,45 @@
+// Package schedule decides which Destinations receive the groups of a Work. It
+// does no I/O, and the same fleet always gives the same decision.
+package schedule
+
+import (
+	"k8s.io/apimachinery/pkg/labels"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+)
+
+// Wanted merges a group's selectors into the labels that a Destination must have.
+func Wanted(group *api.WorkloadGroup) labels.Set {
+	wanted, ranks := labels.Set{}, map[string]int{}
+	for _, selector := range group.DestinationSelectors {
+		rank := precedence(selector.Source)
+		for key, value := range selector.MatchLabels {
+			if rank > ranks[key] {
+				wanted[key], ranks[key] = value, rank
+			}
+		}
+	}
+	return wanted
+}
+
+func precedence(source string) int {
+	switch source {
+	case api.SourcePromise:
+		return 3
+	case api.SourcePromiseWorkflow:
+		return 2
+	default:
+		return 1
+	}
+}
+
+// Matches reports whether output that wants these labels may go to destination.
+func Matches(destination *api.Destination, wanted labels.Set) bool {
+	if destination.DeletionTimestamp != nil || destination.Labels[api.DryRunLabel] == "true" {
+		return false
+	}
+	if len(wanted) == 0 {
+		return !destination.Spec.StrictMatchLabels || len(destination.Labels) == 0
+	}
+	return labels.SelectorFromValidatedSet(wanted).Matches(labels.Set(destination.Labels))
+}

@@ -1,0 +1,145 @@
+// Package workload stores files in a Work and reads them back: inline when they
+// are small, as Kratix does, and in Chunk objects when they are not.
+package workload
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/lib/archive"
+	"github.com/troth-platform/troth/lib/names"
+	"github.com/troth-platform/troth/lib/store"
+)
+
+const (
+	// InlineBytes bounds the encoded files inside one Work, well below etcd's limit on an object.
+	InlineBytes = 512 << 10
+	// chunkBytes becomes 1 MiB in base64.
+	chunkBytes = 768 << 10
+	// entryBytes is the JSON around one inline file.
+	entryBytes = 32
+)
+
+// Packer fills the groups of one Work.
+type Packer struct {
+	// Work is the Work's namespace and name.
+	Work client.ObjectKey
+	// Chunks must be created before the Work refers to them.
+	Chunks []troth.Chunk
+	inline int
+}
+
+// Pack puts files into group.
+func (p *Packer) Pack(group *api.WorkloadGroup, files map[string][]byte) error {
+	workloads, size := encode(files, InlineBytes-p.inline)
+	if workloads != nil || len(files) == 0 {
+		group.Workloads = workloads
+		p.inline += size
+		return nil
+	}
+	var packed bytes.Buffer
+	if err := archive.Write(&packed, files); err != nil {
+		return err
+	}
+	for data := range slices.Chunk(packed.Bytes(), chunkBytes) {
+		name := names.ID(p.Work.Name, string(data))
+		group.Chunks = append(group.Chunks, name)
+		p.Chunks = append(p.Chunks, troth.Chunk{
+			ObjectMeta: metav1.ObjectMeta{Namespace: p.Work.Namespace, Name: name, Labels: map[string]string{api.WorkLabel: names.Label(p.Work.Name)}},
+			Data:       data,
+		})
+	}
+	return nil
+}
+
+// encode gives nil if the files need more than limit bytes.
+func encode(files map[string][]byte, limit int) (workloads []api.Workload, size int) {
+	var packed bytes.Buffer
+	compressed := gzip.NewWriter(&packed)
+	for _, name := range slices.SortedFunc(maps.Keys(files), walkOrder) {
+		packed.Reset()
+		compressed.Reset(&packed)
+		// Writing to memory cannot fail.
+		_, _ = compressed.Write(files[name])
+		_ = compressed.Close()
+		size += entryBytes + len(name) + base64.StdEncoding.EncodedLen(packed.Len())
+		if size > limit {
+			return nil, 0
+		}
+		workloads = append(workloads, api.Workload{Filepath: name, Content: base64.StdEncoding.EncodeToString(packed.Bytes())})
+	}
+	return workloads, size
+}
+
+// walkOrder is that of a directory walk, in which a/x.yaml comes before a.yaml.
+func walkOrder(a, b string) int { return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/")) }
+
+// Fingerprint changes whenever a group's files do, and costs no decoding.
+func Fingerprint(group *api.WorkloadGroup) string {
+	parts := slices.Clone(group.Chunks)
+	for _, file := range group.Workloads {
+		parts = append(parts, file.Filepath, file.Content)
+	}
+	return names.ID(parts...)
+}
+
+// Unpack gives a group's files, all with valid paths. It reads Chunks from namespace.
+func Unpack(ctx context.Context, chunks client.Reader, namespace string, group *api.WorkloadGroup) (map[string][]byte, error) {
+	files, err := unpackChunks(ctx, chunks, namespace, group.Chunks)
+	if err != nil {
+		return nil, err
+	}
+	var budget archive.Budget
+	for _, file := range group.Workloads {
+		content, err := decode(file.Content, &budget)
+		if err != nil {
+			return nil, fmt.Errorf("reading %q, whose content must be gzip and then base64: %w", file.Filepath, err)
+		}
+		files[file.Filepath] = content
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := store.ValidatePath(name); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func unpackChunks(ctx context.Context, reader client.Reader, namespace string, chunks []string) (map[string][]byte, error) {
+	if len(chunks) == 0 {
+		return map[string][]byte{}, nil
+	}
+	pieces := make([]io.Reader, len(chunks))
+	for i, name := range chunks {
+		var chunk troth.Chunk
+		if err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &chunk); err != nil {
+			return nil, fmt.Errorf("reading a Chunk; if it is lost, run the pipeline again: %w", err)
+		}
+		pieces[i] = bytes.NewReader(chunk.Data)
+	}
+	return archive.Read(io.MultiReader(pieces...))
+}
+
+func decode(encoded string, budget *archive.Budget) ([]byte, error) {
+	compressed, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(io.LimitReader(compressed, budget.Left()+1))
+	if err != nil {
+		return nil, err
+	}
+	return content, budget.Spend(int64(len(content)))
+}

@@ -1,0 +1,152 @@
+package pipelines
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/lib/store"
+	"github.com/troth-platform/troth/pipelines/bundle"
+)
+
+// RootDirectory is the group of all files that no selector's directory claims.
+const RootDirectory = "."
+
+// Result is what a step returns.
+type Result struct {
+	// Groups hold the output. The root group comes last, and none is empty.
+	Groups []Group
+	Status StatusUpdate
+	// Suspension, if set, withholds the output and stops the workflow at this step.
+	Suspension *Suspension
+}
+
+// Group is output that is placed together.
+type Group struct {
+	Directory string
+	// Files have paths below /kratix/output, so they keep the directory's name.
+	Files map[string][]byte
+	// MatchLabels is the step's own selector, if it wrote one.
+	MatchLabels map[string]string
+}
+
+// Suspension is a step's wish to wait.
+type Suspension struct {
+	// RetryAfter, if set, ends the wait unaided.
+	RetryAfter *time.Duration
+	Message    string
+}
+
+// Interpret reads a bundle by the container contract. An error fails the pipeline.
+func Interpret(collected *bundle.Bundle, action api.WorkflowAction) (*Result, error) {
+	if collected.Refusal != "" {
+		return nil, errors.New(collected.Refusal)
+	}
+	var result Result
+	var err error
+	if result.Status, err = parseStatus(collected.Metadata[bundle.StatusFile]); err != nil {
+		return nil, malformed(bundle.StatusFile, err)
+	}
+	if result.Suspension, err = parseControl(collected.Metadata[bundle.ControlFile]); err != nil {
+		return nil, malformed(bundle.ControlFile, err)
+	}
+	if action == api.ActionDelete || result.Suspension != nil {
+		return &result, nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(collected.Output)) {
+		if err := store.ValidatePath(name); err != nil {
+			return nil, fmt.Errorf("a file in %s was refused: %w", bundle.OutputDir, err)
+		}
+	}
+	if result.Groups, err = group(collected); err != nil {
+		return nil, malformed(bundle.SelectorsFile, err)
+	}
+	return &result, nil
+}
+
+func malformed(file string, err error) error {
+	return fmt.Errorf("%s: %w", path.Join(bundle.MetadataDir, file), err)
+}
+
+func parseControl(content []byte) (*Suspension, error) {
+	var control struct {
+		Suspend    bool   `json:"suspend"`
+		RetryAfter string `json:"retryAfter"`
+		Message    string `json:"message"`
+	}
+	if err := yaml.Unmarshal(content, &control); err != nil {
+		return nil, err
+	}
+	if control.RetryAfter == "" {
+		if !control.Suspend {
+			return nil, nil
+		}
+		return &Suspension{Message: control.Message}, nil
+	}
+	after, err := time.ParseDuration(control.RetryAfter)
+	if err != nil {
+		return nil, fmt.Errorf("retryAfter must be a duration such as 90s or 24h: %w", err)
+	}
+	return &Suspension{RetryAfter: &after, Message: control.Message}, nil
+}
+
+func group(collected *bundle.Bundle) ([]Group, error) {
+	selectors, err := parseSelectors(collected)
+	if err != nil {
+		return nil, err
+	}
+	files := map[string]map[string][]byte{}
+	for name, content := range collected.Output {
+		dir, _, nested := strings.Cut(name, "/")
+		if !nested || selectors[dir] == nil {
+			dir = RootDirectory
+		}
+		if files[dir] == nil {
+			files[dir] = map[string][]byte{}
+		}
+		files[dir][name] = content
+	}
+	dirs := slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(dir string) bool { return dir == RootDirectory })
+	if files[RootDirectory] != nil {
+		dirs = append(dirs, RootDirectory)
+	}
+	var groups []Group
+	for _, dir := range dirs {
+		groups = append(groups, Group{Directory: dir, Files: files[dir], MatchLabels: selectors[dir]})
+	}
+	return groups, nil
+}
+
+// parseSelectors maps each directory to its labels.
+func parseSelectors(collected *bundle.Bundle) (map[string]map[string]string, error) {
+	var entries []struct {
+		Directory   string            `json:"directory"`
+		MatchLabels map[string]string `json:"matchLabels"`
+	}
+	if err := yaml.Unmarshal(collected.Metadata[bundle.SelectorsFile], &entries); err != nil {
+		return nil, fmt.Errorf("it must be a list of {directory, matchLabels}: %w", err)
+	}
+	selectors := map[string]map[string]string{}
+	for i, entry := range entries {
+		switch dir := path.Clean(entry.Directory); {
+		case len(entry.MatchLabels) == 0:
+			return nil, fmt.Errorf("entry %d has no matchLabels; add some, or leave the entry out", i+1)
+		case selectors[dir] != nil:
+			return nil, fmt.Errorf("directory %q has two entries; merge their labels", dir)
+		case strings.Contains(dir, "/"):
+			return nil, fmt.Errorf("directory %q is not a top-level folder of %s", dir, bundle.OutputDir)
+		case dir != RootDirectory && !slices.Contains(collected.Dirs, dir):
+			return nil, fmt.Errorf("directory %q is not in %s; create it, or leave the entry out", dir, bundle.OutputDir)
+		default:
+			selectors[dir] = entry.MatchLabels
+		}
+	}
+	return selectors, nil
+}

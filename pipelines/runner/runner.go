@@ -1,0 +1,129 @@
+// Package runner is Troth's part of a pipeline's pod: it uploads what the
+// author's containers left. It links no Kubernetes library, so it starts at once.
+package runner
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/troth-platform/troth/pipelines/bundle"
+)
+
+// What the runner and the manager agree on.
+const (
+	// UploadPath is the manager's route.
+	UploadPath = "/v1/results"
+	// ServerName is in the manager's certificate, whichever address reaches it.
+	ServerName = "troth-manager.kratix-platform-system.svc"
+	// AddressVariable holds the manager's host:port.
+	AddressVariable = "TROTH_MANAGER_ADDRESS"
+	// AuthorityVariable holds the certificate of its CA, as PEM.
+	AuthorityVariable = "TROTH_MANAGER_CA"
+	// TokenFile holds the pod's token for the manager.
+	TokenFile = "/var/run/secrets/troth.dev/token" //nolint:gosec // A path, not a credential.
+	// PackedInputFile holds object.yaml, gzipped, when it cannot travel in the pod's spec.
+	PackedInputFile = "/var/run/troth.dev/object.yaml.gz"
+)
+
+const (
+	dialTimeout    = 3 * time.Second
+	attemptTimeout = 5 * time.Minute
+	firstRetry     = 100 * time.Millisecond
+	lastRetry      = 2 * time.Second
+	maxReplyBytes  = 4096
+)
+
+// Uploader sends a run's result to the manager.
+type Uploader struct {
+	Address   string
+	Authority []byte
+	TokenFile string
+}
+
+// Upload retries until the manager has stored the result or ctx ends. Giving up
+// sooner would count an absent manager as the pipeline's failure.
+func (u Uploader) Upload(ctx context.Context, result *bundle.Bundle) error {
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(u.Authority) {
+		return fmt.Errorf("%s holds no certificate", AuthorityVariable)
+	}
+	client := &http.Client{Timeout: attemptTimeout, Transport: &http.Transport{
+		DialContext:     (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: ServerName, MinVersion: tls.VersionTLS13},
+		// A new connection may reach the leader, where the last one did not.
+		DisableKeepAlives: true,
+	}}
+	var body bytes.Buffer
+	if err := result.Write(&body); err != nil {
+		return err
+	}
+	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+		err := u.attempt(ctx, client, body.Bytes())
+		if err == nil {
+			return nil
+		}
+		log.Printf("uploading the result failed, and is tried again: %v", err)
+		select {
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), err)
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (u Uploader) attempt(ctx context.Context, client *http.Client, body []byte) error {
+	// The kubelet renews the token, so it is read each time.
+	token, err := os.ReadFile(u.TokenFile)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+u.Address+UploadPath, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+string(token))
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusNoContent {
+		reply, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+		return fmt.Errorf("%s: %s", response.Status, strings.TrimSpace(string(reply)))
+	}
+	return nil
+}
+
+// Unpack writes the gzipped file packed as object.yaml in dir, for any user to read.
+func Unpack(packed, dir string) error {
+	file, err := os.Open(packed)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	compressed, err := gzip.NewReader(file)
+	if err != nil {
+		return err
+	}
+	content, err := io.ReadAll(compressed)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, bundle.InputFile), content, 0o644)
+}

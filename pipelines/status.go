@@ -1,0 +1,63 @@
+package pipelines
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+)
+
+// StatusUpdate is what a step merges into its object's status.
+type StatusUpdate struct {
+	// Message, if set, replaces status.message.
+	Message *string
+	// Conditions replace those of the same type.
+	Conditions []metav1.Condition
+	// Fields replace top-level keys whole. Their shape is the Promise author's; nil removes a key.
+	Fields map[string]any
+}
+
+func parseStatus(content []byte) (StatusUpdate, error) {
+	var update StatusUpdate
+	asJSON, err := yaml.YAMLToJSON(content)
+	if err != nil {
+		return update, err
+	}
+	if err := json.Unmarshal(asJSON, &update.Fields); err != nil {
+		return update, fmt.Errorf("it must be a map: %w", err)
+	}
+	for _, reserved := range []string{"kratix", "troth"} {
+		if _, found := update.Fields[reserved]; found {
+			return update, fmt.Errorf("the key %q belongs to the platform; use another", reserved)
+		}
+	}
+	var known api.WorkflowStatus
+	for _, key := range []string{"message", "conditions"} {
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{key: update.Fields[key]}, &known); err != nil {
+			return update, fmt.Errorf("the key %q has the wrong type: %w", key, err)
+		}
+	}
+	for i, condition := range known.Conditions {
+		if condition.Type == "" {
+			return update, fmt.Errorf("condition %d has no type", i+1)
+		}
+	}
+	update.Conditions = known.Conditions
+	if _, found := update.Fields["message"]; found {
+		update.Message = &known.Message
+	}
+	// The platform keeps its counters, whatever a step says of them.
+	for _, key := range SharedStatusKeys() {
+		delete(update.Fields, key)
+	}
+	return update, nil
+}
+
+// SharedStatusKeys are the top-level keys of api.WorkflowStatus.
+func SharedStatusKeys() []string {
+	return []string{"message", "observedGeneration", "conditions", "workflows", "workflowsSucceeded", "workflowsFailed", "kratix", "troth"}
+}
