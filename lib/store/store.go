@@ -55,7 +55,9 @@ type Snapshot interface {
 	// Revision changes whenever the folder's content does.
 	Revision() string
 	// Files maps each path, relative to the folder, to a token that changes with its content.
+	// The map must not be modified.
 	Files() map[string]string
-	// Read gives a listed file. From a bucket it may be newer than the list, or have gone.
+	// Read gives a listed file. From a bucket it may be newer than the list, or have
+	// gone, which is fs.ErrNotExist.
 	Read(ctx context.Context, path string) ([]byte, error)
 }

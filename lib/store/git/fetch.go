@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -14,7 +13,9 @@ import (
 
 const (
 	maxFetchBytes = 1 << 30
-	maxDepth      = 1024
+	// maxUpdateBytes is where fetching the commits since the known one gives way to fetching the tip afresh.
+	maxUpdateBytes = 64 << 20
+	maxDepth       = 1024
 )
 
 var errTooLarge = fmt.Errorf("the branch holds more than %d MiB; give the state store a branch of its own", maxFetchBytes>>20)
@@ -28,11 +29,11 @@ type commit struct {
 // boundedStorage holds the objects of one fetch.
 type boundedStorage struct {
 	*memory.Storage
-	size int64
+	room int64
 }
 
 func (b *boundedStorage) SetEncodedObject(o plumbing.EncodedObject) (plumbing.Hash, error) {
-	if b.size += o.Size(); b.size > maxFetchBytes {
+	if b.room -= o.Size(); b.room < 0 {
 		return plumbing.ZeroHash, errTooLarge
 	}
 	return b.Storage.SetEncodedObject(o)
@@ -52,13 +53,17 @@ func (s *Store) advance(ctx context.Context, known commit, withContent bool) (co
 		return known, nil
 	}
 
-	objects := &boundedStorage{Storage: memory.NewStorage()}
+	objects := &boundedStorage{Storage: memory.NewStorage(), room: maxFetchBytes}
+	if !known.hash.IsZero() {
+		objects.room = maxUpdateBytes
+	}
 	var tip commit
 	if err = x.cause(x.fetch(known.hash, objects)); err == nil {
 		tip, err = (&loader{objects: objects.Storage, known: known.root, withContent: withContent}).commit(x.tip)
 	}
-	if err != nil && !known.hash.IsZero() && x.ctx.Err() == nil && !errors.Is(err, errTooLarge) {
-		// After history was rewritten, a server may stumble on our commit or assume that we have its parents.
+	if err != nil && !known.hash.IsZero() && ctx.Err() == nil {
+		// After history was rewritten, a server may stumble on our commit or send all that came before.
+		x.cancel(err)
 		return s.advance(ctx, commit{}, withContent)
 	}
 	return tip, err

@@ -2,10 +2,13 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -46,6 +49,8 @@ type session struct {
 	offered *capability.List
 	// tip is zero if the branch does not exist.
 	tip plumbing.Hash
+	// broken is why reading failed, which the codecs may pass on only as text.
+	broken error
 }
 
 func (s *Store) open(ctx context.Context, service string) (*session, error) {
@@ -57,7 +62,7 @@ func (s *Store) open(ctx context.Context, service string) (*session, error) {
 	conn, err := s.server.connect(ctx, service)
 	if err == nil {
 		x.conn = conn
-		err = refs.Decode(conn)
+		err = refs.Decode(x)
 	}
 	if errors.Is(err, packp.ErrEmptyInput) {
 		err = io.ErrUnexpectedEOF
@@ -71,12 +76,20 @@ func (s *Store) open(ctx context.Context, service string) (*session, error) {
 	return x, nil
 }
 
+func (x *session) Read(p []byte) (int, error) {
+	n, err := x.conn.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		x.broken = err
+	}
+	return n, err
+}
+
 // cause prefers the reason why the session was cut off to the error which that caused.
 func (x *session) cause(err error) error {
-	if err != nil && x.ctx.Err() != nil {
-		return context.Cause(x.ctx)
+	if err == nil {
+		return nil
 	}
-	return err
+	return cmp.Or(context.Cause(x.ctx), x.broken, err)
 }
 
 func (x *session) close() {
@@ -87,7 +100,7 @@ func (x *session) close() {
 	x.cancel(nil)
 }
 
-// fetch stores the tip's objects, except those of the commit have, which may be zero.
+// fetch stores the objects that came after the commit have or, if that is zero, those of the tip.
 func (x *session) fetch(have plumbing.Hash, objects *boundedStorage) error {
 	request := packp.NewUploadPackRequestFromCapabilities(x.offered)
 	// A thin pack builds on content that a writer does not keep.
@@ -100,11 +113,13 @@ func (x *session) fetch(have plumbing.Hash, objects *boundedStorage) error {
 			}
 		}
 	}
-	if x.offered.Supports(capability.Shallow) {
+	switch {
+	case !x.offered.Supports(capability.Shallow):
+	case have.IsZero():
 		request.Depth = packp.DepthCommits(1)
-		if !have.IsZero() {
-			request.Shallows, request.Haves = []plumbing.Hash{have}, []plumbing.Hash{have}
-		}
+	default:
+		// Given a depth too, Git would cut the tip off from have and send every file.
+		request.Shallows, request.Haves = []plumbing.Hash{have}, []plumbing.Hash{have}
 	}
 	var body bytes.Buffer
 	if err := errors.Join(
@@ -119,7 +134,7 @@ func (x *session) fetch(have plumbing.Hash, objects *boundedStorage) error {
 	}
 
 	response := packp.NewUploadPackResponse(request)
-	if err := response.Decode(io.NopCloser(x.conn)); err != nil {
+	if err := response.Decode(io.NopCloser(x)); err != nil {
 		return err
 	}
 	var pack io.Reader = response
@@ -142,10 +157,7 @@ func (x *session) push(command *packp.Command, objects *memory.Storage) error {
 	if err := request.Encode(&body); err != nil {
 		return err
 	}
-	hashes := make([]plumbing.Hash, 0, len(objects.Objects))
-	for hash := range objects.Objects {
-		hashes = append(hashes, hash)
-	}
+	hashes := slices.Collect(maps.Keys(objects.Objects))
 	const noDeltas = 0
 	if _, err := packfile.NewEncoder(&body, objects, false).Encode(hashes, noDeltas); err != nil {
 		return err
@@ -155,7 +167,7 @@ func (x *session) push(command *packp.Command, objects *memory.Storage) error {
 	}
 
 	report := packp.NewReportStatus()
-	if err := report.Decode(x.conn); err != nil {
+	if err := report.Decode(x); err != nil {
 		return err
 	}
 	if report.UnpackStatus != "ok" {
