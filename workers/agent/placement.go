@@ -115,27 +115,27 @@ func (p *placement) complete() bool { return p != nil && !p.unsettled && p.unpar
 // normalizer is not used, because it drops misspelt fields that the server would refuse.
 func define(object manifest.Object) *definition {
 	d := &definition{Object: object}
-	delete(object.Unstructured.Object, "status")
+	delete(object.Object, "status")
 	for _, field := range []string{"creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"} {
-		unstructured.RemoveNestedField(object.Unstructured.Object, "metadata", field)
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
 	for _, field := range []string{"labels", "annotations"} {
-		value, _, _ := unstructured.NestedFieldNoCopy(object.Unstructured.Object, "metadata", field)
+		value, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", field)
 		if entries, isMap := value.(map[string]any); value != nil && !isMap {
 			d.flaw = fmt.Errorf("metadata.%s must be a mapping", field)
 		} else if len(entries) == 0 {
-			unstructured.RemoveNestedField(object.Unstructured.Object, "metadata", field)
+			unstructured.RemoveNestedField(object.Object, "metadata", field)
 		}
 	}
 	ssautils.RemoveCABundleFromCRD(object.Unstructured)
 	if object.GroupVersionKind().GroupKind() == secretKind {
-		d.flaw = cmp.Or(d.flaw, foldStringData(object.Unstructured.Object))
+		d.flaw = cmp.Or(d.flaw, foldStringData(object.Object))
 	}
 
 	// The namespace is part of the ref, and may be left out or be beside the point.
 	namespace := object.GetNamespace()
 	object.SetNamespace("")
-	d.hash = hashOf(object.Unstructured.Object)
+	d.hash = hashOf(object.Object)
 	object.SetNamespace(namespace)
 	return d
 }
