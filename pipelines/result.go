@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"sigs.k8s.io/yaml"
-
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/store"
 	"github.com/troth-platform/troth/pipelines/bundle"
@@ -81,7 +79,7 @@ func parseControl(content []byte) (*Suspension, error) {
 		RetryAfter string `json:"retryAfter"`
 		Message    string `json:"message"`
 	}
-	if err := yaml.Unmarshal(content, &control); err != nil {
+	if err := decode(content, &control); err != nil {
 		return nil, err
 	}
 	if control.RetryAfter == "" {
@@ -130,7 +128,7 @@ func parseSelectors(collected *bundle.Bundle) (map[string]map[string]string, err
 		Directory   string            `json:"directory"`
 		MatchLabels map[string]string `json:"matchLabels"`
 	}
-	if err := yaml.Unmarshal(collected.Metadata[bundle.SelectorsFile], &entries); err != nil {
+	if err := decode(collected.Metadata[bundle.SelectorsFile], &entries); err != nil {
 		return nil, fmt.Errorf("it must be a list of {directory, matchLabels}: %w", err)
 	}
 	selectors := map[string]map[string]string{}

@@ -5,8 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 )
@@ -23,11 +22,12 @@ type StatusUpdate struct {
 
 func parseStatus(content []byte) (StatusUpdate, error) {
 	var update StatusUpdate
-	asJSON, err := yaml.YAMLToJSON(content)
+	document, err := soleDocument(content)
 	if err != nil {
 		return update, err
 	}
-	if err := json.Unmarshal(asJSON, &update.Fields); err != nil {
+	// This Unmarshal keeps whole numbers whole.
+	if err := yaml.Unmarshal(document, &update.Fields); err != nil {
 		return update, fmt.Errorf("it must be a map: %w", err)
 	}
 	for _, reserved := range []string{"kratix", "troth"} {

@@ -4,6 +4,9 @@ package main
 import (
 	"os"
 
+	// The image holds no CA certificates. These are used where the system has none.
+	_ "golang.org/x/crypto/x509roots/fallback"
+
 	"github.com/troth-platform/troth/internal/cli"
 )
 

@@ -175,8 +175,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               destinations:
-                description: Destinations has an entry for each placement, and for
-                  each group that has none.
+                description: Destinations says how the files fare on each Destination.
+                  An entry with no name is for groups that have none.
                 items:
                   description: Delivery is the state of output on one Destination.
                   properties:

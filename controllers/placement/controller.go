@@ -24,7 +24,6 @@ import (
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/controllers/statestore"
 	"github.com/troth-platform/troth/lib/kube"
-	"github.com/troth-platform/troth/lib/names"
 )
 
 // +kubebuilder:rbac:groups=platform.kratix.io,resources=workplacements/status,verbs=patch
@@ -80,10 +79,8 @@ func (r *reconciler) placementsOn(ctx context.Context, destination string) []ctr
 
 func (r *reconciler) reportedOn(ctx context.Context, object client.Object) []ctrl.Request {
 	if object.GetName() == troth.StoreReportName {
-		for _, destination := range loop.Requests(ctx, r, &api.DestinationList{}) {
-			if names.AgentNamespace(destination.Name) == object.GetNamespace() {
-				return r.placementsOn(ctx, destination.Name)
-			}
+		if found := loop.Requests(ctx, r, &api.DestinationList{}, index.DestinationReportingIn(object.GetNamespace())); len(found) > 0 {
+			return r.placementsOn(ctx, found[0].Name)
 		}
 	}
 	namespace, name, found := strings.Cut(object.(*troth.PlacementReport).Report.Placement, "/")
@@ -91,20 +88,6 @@ func (r *reconciler) reportedOn(ctx context.Context, object client.Object) []ctr
 		return nil
 	}
 	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}}
-}
-
-// forget also deletes the report that confirmed a placement's removal.
-func (r *reconciler) forget(ctx context.Context, key client.ObjectKey) error {
-	r.stores.Forget(statestore.Owner{Kind: ownerKind, ObjectKey: key})
-	r.changes.Delete(key)
-	var reports troth.PlacementReportList
-	err := r.List(ctx, &reports, index.ReportsOn(key))
-	for i := range reports.Items {
-		if reports.Items[i].Report.State == troth.ReportRemoved {
-			err = errors.Join(err, r.Remove(ctx, &reports.Items[i]))
-		}
-	}
-	return err
 }
 
 func (r *reconciler) reconcile(ctx context.Context, placement *api.WorkPlacement) (ctrl.Result, error) {

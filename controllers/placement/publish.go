@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/index"
@@ -24,7 +25,7 @@ var errWorkChanging = errors.New("the Work is changing")
 // It gives an error as well for a failure that no watch would end.
 func (r *reconciler) publish(ctx context.Context, placement *api.WorkPlacement, destination *api.Destination) (observed, error) {
 	if destination == nil {
-		r.stores.Forget(statestore.Owner{Kind: ownerKind, ObjectKey: site{placement: placement}.key()})
+		r.stores.Forget(statestore.Owner{Kind: ownerKind, ObjectKey: client.ObjectKeyFromObject(placement)})
 		return observed{orphaned: true}, nil
 	}
 	var seen observed
@@ -92,7 +93,7 @@ func update(at site, files map[string][]byte) (wanted store.Change, digest strin
 		wanted.Absent = []string{at.indexPath()}
 		return wanted, ""
 	}
-	listing := layout.NewIndex(layout.PlacementID(at.placement), at.key().String(), layout.Order(at.placement), files)
+	listing := layout.NewIndex(layout.PlacementID(at.key()), at.key().String(), layout.Order(at.placement), files)
 	wanted.Markers = map[string][]byte{at.indexPath(): listing.Encode()}
 	return wanted, listing.Digest
 }

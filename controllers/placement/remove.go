@@ -53,7 +53,8 @@ func (r *reconciler) withdraw(ctx context.Context, placement *api.WorkPlacement,
 	if err != nil {
 		return nil, err
 	}
-	tombstone := layout.NewTombstone(layout.PlacementID(placement), client.ObjectKeyFromObject(placement).String(), layout.Order(placement))
+	key := client.ObjectKeyFromObject(placement)
+	tombstone := layout.NewTombstone(layout.PlacementID(key), key.String(), layout.Order(placement), string(placement.UID))
 	confirmed := reported == nil || reported.on(tombstone.Digest) != nil && reported.placement.State == troth.ReportRemoved
 
 	var outcome store.Outcome
@@ -85,7 +86,7 @@ func (r *reconciler) erase(at site, tombstone layout.Index, confirmed bool) stor
 	if confirmed {
 		wanted.Absent = []string{at.indexPath()}
 	} else {
-		wanted.Markers, content = map[string][]byte{at.indexPath(): tombstone.Encode()}, "tombstone"
+		wanted.Markers, content = map[string][]byte{at.indexPath(): tombstone.Encode()}, tombstone.Digest
 	}
 	outcome, _ := r.put(at, at.version(content), func() (store.Change, string, error) { return wanted, "", nil })
 	return outcome

@@ -31,7 +31,7 @@ type site struct {
 func (s site) key() client.ObjectKey { return client.ObjectKeyFromObject(s.placement) }
 
 func (s site) indexPath() string {
-	return path.Join(s.root, layout.IndexPath(layout.PlacementID(s.placement)))
+	return path.Join(s.root, layout.IndexPath(layout.PlacementID(s.key())))
 }
 
 // version identifies content at this site.
@@ -115,7 +115,7 @@ func (r *reconciler) workerOf(ctx context.Context, placement *api.WorkPlacement,
 		return nil, nil
 	}
 	reported := &worker{}
-	for name, into := range map[string]**troth.Report{layout.PlacementID(placement): &reported.placement, troth.StoreReportName: &reported.store} {
+	for name, into := range map[string]**troth.Report{layout.PlacementID(client.ObjectKeyFromObject(placement)): &reported.placement, troth.StoreReportName: &reported.store} {
 		var report troth.PlacementReport
 		switch err := r.Get(ctx, client.ObjectKey{Namespace: names.AgentNamespace(destination.Name), Name: name}, &report); {
 		case err == nil:

@@ -28,7 +28,9 @@ func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Ob
 	for i := range seen.Placements {
 		existing[schedule.SlotOf(&seen.Placements[i])] = &seen.Placements[i]
 	}
-	lost := func(target schedule.Target) bool { return existing[target.Slot] == nil && seen.Choices.Has(target.Slot) }
+	lost := func(target schedule.Target) bool {
+		return existing[target.Slot] == nil && seen.Choices.Has(target.Slot)
+	}
 	if slices.ContainsFunc(decision.Targets, lost) {
 		// A placement that was just finalized has cleared its choice, and must not come back.
 		var live api.Work

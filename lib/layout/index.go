@@ -37,11 +37,13 @@ type Index struct {
 	ID      string `json:"id"`
 	// Placement is the WorkPlacement, as namespace/name. Canaries have none.
 	Placement string `json:"placement,omitempty"`
-	// Digest changes whenever Removed or Files does. Reports quote it.
-	Digest  string        `json:"digest"`
-	Order   int           `json:"order"`
-	Removed bool          `json:"removed,omitempty"`
-	Files   []IndexedFile `json:"files,omitempty"`
+	// Digest changes whenever Removed, UID or Files does. Reports quote it.
+	Digest  string `json:"digest"`
+	Order   int    `json:"order"`
+	Removed bool   `json:"removed,omitempty"`
+	// UID is a removed WorkPlacement's, so that a report on an earlier namesake confirms nothing.
+	UID   string        `json:"uid,omitempty"`
+	Files []IndexedFile `json:"files,omitempty"`
 }
 
 // IndexedFile is one file of a placement.
@@ -61,12 +63,12 @@ func NewIndex(id, placement string, order int, files map[string][]byte) Index {
 }
 
 // NewTombstone is the index of a placement whose objects are to be deleted.
-func NewTombstone(id, placement string, order int) Index {
-	return Index{Version: indexVersion, ID: id, Placement: placement, Order: order, Removed: true}.withDigest()
+func NewTombstone(id, placement string, order int, uid string) Index {
+	return Index{Version: indexVersion, ID: id, Placement: placement, Order: order, Removed: true, UID: uid}.withDigest()
 }
 
 func (i Index) withDigest() Index {
-	parts := []string{strconv.FormatBool(i.Removed)}
+	parts := []string{strconv.FormatBool(i.Removed) + i.UID}
 	for _, file := range i.Files {
 		parts = append(parts, file.Path, file.SHA256)
 	}

@@ -6,6 +6,8 @@ import (
 	"path"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/names"
 )
@@ -22,7 +24,7 @@ func Root(storePath, destinationPath string) string {
 }
 
 // PlacementID names a placement's index, and its agent's report.
-func PlacementID(placement *api.WorkPlacement) string {
+func PlacementID(placement types.NamespacedName) string {
 	return names.ID(placement.Namespace, placement.Name)
 }
 

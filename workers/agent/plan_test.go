@@ -99,7 +99,7 @@ func halfWritten(id string, manifests ...string) step {
 }
 
 func removed(id string) step {
-	return pulled(id, newPlacement(layout.NewTombstone(id, "ns/"+id, layout.OrderResource), nil, false, epoch))
+	return pulled(id, newPlacement(layout.NewTombstone(id, "ns/"+id, layout.OrderResource, ""), nil, false, epoch))
 }
 
 func loses(id string) step { return pulled(id, nil) }

@@ -194,7 +194,7 @@ func (r *rig) resource(id string, manifests ...string) map[string][]byte {
 }
 
 func (r *rig) tombstone(id string) map[string][]byte {
-	index := layout.NewTombstone(id, "ns/"+id, layout.OrderResource)
+	index := layout.NewTombstone(id, "ns/"+id, layout.OrderResource, "")
 	r.digests[id] = index.Digest
 	return map[string][]byte{layout.IndexPath(id): index.Encode()}
 }

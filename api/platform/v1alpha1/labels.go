@@ -6,6 +6,8 @@ const (
 	SystemNamespace = "kratix-platform-system"
 	// ManagerName names the manager's Deployment and its service account.
 	ManagerName = "kratix-platform-controller-manager"
+	// ManagerLease names the Lease that the leading manager holds.
+	ManagerLease = "troth-manager"
 )
 
 // Labels that say what an object belongs to.

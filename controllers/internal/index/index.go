@@ -11,6 +11,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
 	"github.com/troth-platform/troth/lib/layout"
+	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
 )
 
@@ -20,6 +21,7 @@ const (
 	destinationField = "destination"
 	folderField      = "folder"
 	storeField       = "store"
+	agentField       = "agent"
 	placementField   = "placement"
 )
 
@@ -46,6 +48,11 @@ func PlacementsBeside(placement *api.WorkPlacement) client.MatchingFields {
 // DestinationsIn selects a store's Destinations.
 func DestinationsIn(store api.StateStoreReference) client.MatchingFields {
 	return client.MatchingFields{storeField: store.String()}
+}
+
+// DestinationReportingIn selects the Destination whose agent has this namespace.
+func DestinationReportingIn(namespace string) client.MatchingFields {
+	return client.MatchingFields{agentField: namespace}
 }
 
 // ReportsOn selects the reports about a placement.
@@ -83,6 +90,7 @@ func Register(ctx context.Context, cache client.FieldIndexer) error {
 		add(ctx, cache, &api.WorkPlacement{}, destinationField, func(placement *api.WorkPlacement) string { return placement.Spec.TargetDestinationName }),
 		add(ctx, cache, &api.WorkPlacement{}, folderField, folder),
 		add(ctx, cache, &api.Destination{}, storeField, func(destination *api.Destination) string { return destination.Spec.StateStoreRef.String() }),
+		add(ctx, cache, &api.Destination{}, agentField, func(destination *api.Destination) string { return names.AgentNamespace(destination.Name) }),
 		add(ctx, cache, &troth.PlacementReport{}, placementField, func(report *troth.PlacementReport) string { return report.Report.Placement }),
 	)
 }

@@ -1,0 +1,61 @@
+IMAGE ?= troth.local/troth:dev
+ARCH ?= $(shell go env GOARCH)
+SAMPLES := postgresql team-namespace
+SAMPLE_IMAGES := $(SAMPLES:%=dist/%-pipeline-image.tar)
+
+CONTROLLER_GEN_VERSION := v0.23.0
+CONTROLLER_GEN := bin/tools/$(CONTROLLER_GEN_VERSION)/controller-gen
+
+# Only the race detector needs cgo.
+export CGO_ENABLED := 0
+TEST := CGO_ENABLED=1 go test -race -p 2 -timeout 30m
+BUILD_FOR_IMAGE := GOOS=linux GOARCH=$(ARCH) go build -ldflags '-s -w'
+
+.PHONY: help build image sample-images demo test test-all e2e lint generate clean always
+
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' Makefile
+
+build: ## Build bin/troth.
+	go build -ldflags '-s -w' -o bin/troth ./cmd/troth
+
+image: ## Build dist/troth-image.tar, without Docker.
+	$(BUILD_FOR_IMAGE) -o dist/linux/ ./cmd/troth ./cmd/troth-runner
+	go run ./hack/image --tag $(IMAGE) --arch $(ARCH) --out dist/troth-image.tar dist/linux/troth dist/linux/troth-runner
+
+sample-images: $(SAMPLE_IMAGES) ## Build the images of the samples' pipelines in dist.
+
+dist/%-pipeline-image.tar: always
+	$(BUILD_FOR_IMAGE) -o dist/linux/$*-pipeline ./samples/$*/pipeline
+	go run ./hack/image --tag troth.local/$*-pipeline:dev --arch $(ARCH) --out $@ dist/linux/$*-pipeline
+
+demo: build dist/postgresql-pipeline-image.tar ## Request, update and delete databases in a throw-away sandbox.
+	hack/demo.sh
+
+test: ## Run the quick suites, on real API servers, Git and MinIO.
+	$(TEST) ./...
+
+test-all: ## Run those, and the long suites that need no cluster.
+	$(TEST) -tags long ./...
+
+e2e: image sample-images ## Run the journey with real Jobs, against the cluster in KUBECONFIG.
+	go test -count 1 -timeout 40m -tags e2e ./test/e2e -v
+
+lint: $(CONTROLLER_GEN) ## Check style, and that generated files are current.
+	go vet -tags e2e,long ./...
+	linter=$$(go run ./hack/program golangci-lint) && "$$linter" run
+	go mod tidy -diff
+	@before=$$($(GENERATED_SUM)) && $(MAKE) -s generate && test "$$before" = "$$($(GENERATED_SUM))" || \
+		{ echo "Generated files were out of date; commit what make generate wrote."; exit 1; }
+
+GENERATED_SUM = cat api/*/*/zz_generated.*.go config/crd/*.yaml config/rbac/role.yaml | cksum
+
+generate: $(CONTROLLER_GEN) ## Write the CRDs, the manager's role and the deep copies.
+	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=config/crd
+	$(CONTROLLER_GEN) rbac:roleName=troth-manager paths=./controllers/... paths=./internal/manager output:rbac:dir=config/rbac
+
+$(CONTROLLER_GEN):
+	GOBIN="$(CURDIR)/$(@D)" go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)
+
+clean: ## Remove what was built.
+	rm -rf bin dist

@@ -1,0 +1,11 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - platform.kratix.io_bucketstatestores.yaml
+  - platform.kratix.io_destinations.yaml
+  - platform.kratix.io_gitstatestores.yaml
+  - platform.kratix.io_promises.yaml
+  - platform.kratix.io_workplacements.yaml
+  - platform.kratix.io_works.yaml
+  - platform.troth.dev_chunks.yaml
+  - platform.troth.dev_placementreports.yaml

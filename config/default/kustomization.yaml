@@ -1,0 +1,11 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../crd
+  - ../rbac
+  - ../manager
+labels:
+  - pairs:
+      app.kubernetes.io/part-of: troth
+sortOptions:
+  order: legacy

@@ -1,0 +1,101 @@
+# Promise pipelines run here too, and their images may run as root, so the
+# namespace does not enforce the restricted Pod Security level that the manager fits.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: kratix-platform-system
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: kratix-platform-controller-manager
+  namespace: kratix-platform-system
+  labels:
+    control-plane: controller-manager
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      control-plane: controller-manager
+  template:
+    metadata:
+      labels:
+        control-plane: controller-manager
+    spec:
+      serviceAccountName: kratix-platform-controller-manager
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: manager
+          image: troth.local/troth:dev
+          imagePullPolicy: IfNotPresent
+          command: [troth, manager]
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+          ports:
+            - {name: upload, containerPort: 9443}
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 20
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
+            limits: {memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: troth-manager
+  namespace: kratix-platform-system
+spec:
+  selector:
+    control-plane: controller-manager
+  ports:
+    - {name: upload, port: 9443, targetPort: upload}
+---
+# Lets pipelines' pods upload their results where ingress is denied by default.
+# For namespaces that deny egress, see ../network-policy.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: troth-manager
+  namespace: kratix-platform-system
+spec:
+  podSelector:
+    matchLabels:
+      control-plane: controller-manager
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - namespaceSelector: {}
+          podSelector:
+            matchExpressions:
+              - {key: troth.dev/run, operator: Exists}
+      ports:
+        - port: 9443
+    - ports:
+        - port: 8080
+        - port: 8081

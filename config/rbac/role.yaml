@@ -1,0 +1,175 @@
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: troth-manager
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - events
+  - pods
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  - serviceaccounts
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts/token
+  verbs:
+  - create
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - platform.kratix.io
+  resources:
+  - bucketstatestores
+  - gitstatestores
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - platform.kratix.io
+  resources:
+  - bucketstatestores/status
+  - destinations/status
+  - gitstatestores/status
+  - promises/status
+  - workplacements/status
+  - works/status
+  verbs:
+  - patch
+- apiGroups:
+  - platform.kratix.io
+  resources:
+  - destinations
+  - promises
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - platform.kratix.io
+  resources:
+  - workplacements
+  - works
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - update
+  - watch
+- apiGroups:
+  - platform.kratix.io
+  resources:
+  - works/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - platform.troth.dev
+  resources:
+  - chunks
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+- apiGroups:
+  - platform.troth.dev
+  resources:
+  - placementreports
+  verbs:
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterrolebindings
+  - rolebindings
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterroles
+  - roles
+  verbs:
+  - bind
+  - create
+  - delete
+  - escalate
+  - get
+  - list
+  - patch
+  - watch

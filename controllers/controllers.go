@@ -1,0 +1,86 @@
+// Package controllers puts Troth's controllers on a manager. Each has a package
+// of its own, and each object's status is written by exactly one of them.
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/client-go/dynamic"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/destination"
+	"github.com/troth-platform/troth/controllers/internal/index"
+	"github.com/troth-platform/troth/controllers/placement"
+	"github.com/troth-platform/troth/controllers/promise"
+	"github.com/troth-platform/troth/controllers/request"
+	"github.com/troth-platform/troth/controllers/statestore"
+	"github.com/troth-platform/troth/controllers/work"
+	"github.com/troth-platform/troth/controllers/workflow"
+	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/pipelines"
+)
+
+// Options are what the controllers need beside a manager.
+type Options struct {
+	Clients kube.Clients
+	// Executor must report to Hub.
+	Executor pipelines.Executor
+	Hub      *workflow.Hub
+	// StorePollInterval is how often stores are asked for outside changes. 0 is the default.
+	StorePollInterval time.Duration
+}
+
+// Caching limits a manager's cache, of the kinds that others use too, to what was made for Promises.
+func Caching() map[client.Object]cache.ByObject {
+	limits := map[client.Object]cache.ByObject{}
+	for _, kind := range append(workflow.AccessKinds(), &apiextensionsv1.CustomResourceDefinition{}) {
+		limits[kind] = cache.ByObject{Label: kube.HasLabel(api.PromiseNameLabel)}
+	}
+	return limits
+}
+
+// Setup adds every controller to mgr, whose cache must be set up with Caching.
+func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
+	clients, recorder := options.Clients, mgr.GetEventRecorder("troth")
+	if err := index.Register(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
+	}
+	for _, kind := range workflow.AccessKinds() {
+		// The first run would otherwise wait for these caches to fill.
+		if _, err := mgr.GetCache().GetInformer(ctx, kind, cache.BlockUntilSynced(false)); err != nil {
+			return err
+		}
+	}
+	stores, err := statestore.Setup(mgr, clients, recorder, options.StorePollInterval)
+	if err != nil {
+		return err
+	}
+	destinations, err := destination.Setup(ctx, mgr, clients, stores, recorder)
+	if err != nil {
+		return err
+	}
+	engine := &workflow.Engine{Clients: clients, Executor: options.Executor, Hub: options.Hub, Recorder: recorder}
+	if engine.Dynamic, err = dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient()); err != nil {
+		return err
+	}
+	kinds, err := request.NewKinds(ctx, engine, mgr.GetCache())
+	if err != nil {
+		return err
+	}
+	return cmp.Or(
+		kube.OnChange(ctx, mgr.GetCache(), &api.Work{}, func(changed *api.Work) {
+			if owner, owned := index.OwnerOf(changed); owned {
+				options.Hub.Wake(owner)
+			}
+		}),
+		promise.Setup(mgr, engine, kinds),
+		work.Setup(mgr, clients),
+		placement.Setup(ctx, mgr, clients, stores, destinations.Written),
+	)
+}

@@ -1,0 +1,142 @@
+// Package definition reads a Promise's spec into what controllers act on: a CRD
+// and lists of pipelines. It does no I/O.
+package definition
+
+import (
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/yaml"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/lib/names"
+	"github.com/troth-platform/troth/pipelines"
+)
+
+const defaultInterval = 10 * time.Hour
+
+// Definition is one generation of a Promise. It is shared, and never changed.
+type Definition struct {
+	// Hash changes whenever the spec does.
+	Hash string
+	// Invalid says what is wrong with the spec. The other fields are then incomplete.
+	Invalid error
+	// CRD is nil for a Promise with no API.
+	CRD *apiextensionsv1.CustomResourceDefinition
+	// Dependencies is the file of static dependencies, or nil if there are none.
+	Dependencies      []byte
+	Promise, Resource Workflows
+	Selectors         []api.Selector
+	PipelineNamespace string
+	Interval          time.Duration
+
+	uid        types.UID
+	generation int64
+}
+
+// Workflows are the pipelines of a Promise, or of its requests.
+type Workflows struct {
+	Configure []*api.Pipeline
+	// Delete has at most one, since only the first of a list runs.
+	Delete []*api.Pipeline
+}
+
+// For gives an owner's pipelines for an action.
+func (d *Definition) For(owner pipelines.Owner, action api.WorkflowAction) []*api.Pipeline {
+	workflows := d.Resource
+	if owner.IsPromise() {
+		workflows = d.Promise
+	}
+	if action == api.ActionDelete {
+		return workflows.Delete
+	}
+	return workflows.Configure
+}
+
+// Cache reads each generation of a Promise once.
+type Cache struct{ byName sync.Map }
+
+// Of gives a Promise's definition.
+func (c *Cache) Of(promise *api.Promise) *Definition {
+	if known, found := c.byName.Load(promise.Name); found {
+		if known := known.(*Definition); known.uid == promise.UID && known.generation == promise.Generation {
+			return known
+		}
+	}
+	read := Read(promise)
+	c.byName.Store(promise.Name, read)
+	return read
+}
+
+// Forget drops a Promise that has gone.
+func (c *Cache) Forget(promise string) { c.byName.Delete(promise) }
+
+// Read reads a Promise.
+func Read(promise *api.Promise) *Definition {
+	spec := promise.Spec.DeepCopy()
+	d := &Definition{
+		Selectors: spec.DestinationSelectors, PipelineNamespace: spec.Workflows.Config.PipelineNamespace, Interval: defaultInterval,
+		uid: promise.UID, generation: promise.Generation,
+	}
+	d.Invalid = d.read(promise.Name, spec)
+	return d
+}
+
+func (d *Definition) read(name string, spec *api.PromiseSpec) error {
+	encoded, err := json.Marshal(spec)
+	if err != nil {
+		return err
+	}
+	d.Hash = names.ID(string(encoded))
+	if d.CRD, err = readAPI(name, spec.API); err != nil {
+		return fmt.Errorf("spec.api: %w", err)
+	}
+	if d.Dependencies, err = readDependencies(spec.Dependencies); err != nil {
+		return err
+	}
+	at := field.NewPath("spec", "workflows")
+	if interval := spec.Workflows.Config.ReconciliationInterval; interval != "" {
+		if d.Interval, err = time.ParseDuration(interval); err != nil {
+			return fmt.Errorf("%s: %w", at.Child("config", "reconciliationInterval"), err)
+		}
+	}
+	if d.Promise, err = readWorkflows(spec.Workflows.Promise, at.Child("promise")); err != nil {
+		return err
+	}
+	d.Resource, err = readWorkflows(spec.Workflows.Resource, at.Child("resource"))
+	return err
+}
+
+func readWorkflows(written api.WorkflowActions, at *field.Path) (workflows Workflows, err error) {
+	if workflows.Configure, err = pipelines.Parse(written.Configure, at.Child("configure")); err != nil {
+		return workflows, err
+	}
+	workflows.Delete, err = pipelines.Parse(written.Delete, at.Child("delete"))
+	workflows.Delete = workflows.Delete[:min(len(workflows.Delete), 1)]
+	return workflows, err
+}
+
+func readDependencies(objects []runtime.RawExtension) ([]byte, error) {
+	var file []byte
+	for i, object := range objects {
+		var kind runtime.TypeMeta
+		if err := json.Unmarshal(object.Raw, &kind); err != nil || kind.APIVersion == "" || kind.Kind == "" {
+			return nil, fmt.Errorf("spec.dependencies[%d] must be an object with an apiVersion and a kind", i)
+		}
+		document, err := yaml.JSONToYAML(object.Raw)
+		if err != nil {
+			return nil, fmt.Errorf("spec.dependencies[%d]: %w", i, err)
+		}
+		if i > 0 {
+			file = append(file, "---\n"...)
+		}
+		file = append(file, document...)
+	}
+	return file, nil
+}

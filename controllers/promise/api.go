@@ -1,0 +1,157 @@
+package promise
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/definition"
+	"github.com/troth-platform/troth/controllers/workflow"
+	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/lib/names"
+)
+
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get;list;watch;create;update;delete
+
+type crd = apiextensionsv1.CustomResourceDefinition
+
+// appliedAnnotation holds a hash of the CRD as it was sent, before the API server's defaults.
+const appliedAnnotation = "troth.dev/applied"
+
+// refusal is a fault in a Promise, which no retry mends.
+type refusal struct{ error }
+
+// errNotServedYet ends with an event on the CRD.
+var errNotServedYet = errors.New("the CRD is not established yet")
+
+// serve runs the controller of a Promise's kind, and gives its CRD if it has one.
+// With update it first makes the CRD agree with the Promise.
+func (r *reconciler) serve(ctx context.Context, s *workflow.Subject, update bool) (*crd, error) {
+	served, err := r.servedBy(ctx, r.Client, s.Owner.Promise)
+	if err != nil {
+		return nil, err
+	}
+	var refused error
+	if update {
+		served, refused = r.applyCRD(ctx, s, served)
+	}
+	if served == nil {
+		return nil, refused
+	}
+	if err := r.startKind(ctx, s.Owner.Promise, served); refused == nil {
+		return served, err
+	}
+	return served, refused
+}
+
+func (r *reconciler) servedBy(ctx context.Context, reader client.Reader, promise string) (*crd, error) {
+	var crds apiextensionsv1.CustomResourceDefinitionList
+	if err := reader.List(ctx, &crds, client.MatchingLabels{api.PromiseNameLabel: promise}); err != nil || len(crds.Items) == 0 {
+		return nil, err
+	}
+	return &crds.Items[0], nil
+}
+
+// applyCRD gives the CRD that the Promise serves afterwards, whether or not it fails.
+func (r *reconciler) applyCRD(ctx context.Context, s *workflow.Subject, served *crd) (*crd, error) {
+	wanted := s.Definition.CRD
+	// A CRD that was never established holds no requests, so its names can still be corrected.
+	established := served != nil && apihelpers.IsCRDConditionTrue(served, apiextensionsv1.Established)
+	switch renamed := served != nil && (wanted == nil || wanted.Name != served.Name); {
+	case renamed && established:
+		return served, refusal{fmt.Errorf("spec.api cannot be removed or renamed, as that would delete its requests; restore %s, or delete the Promise and install it again", served.Name)}
+	case renamed:
+		return nil, cmp.Or(r.Remove(ctx, served), errNotServedYet)
+	case wanted == nil:
+		return nil, nil
+	}
+	encoded, err := json.Marshal(wanted)
+	if err != nil {
+		return served, err
+	}
+	hash := names.ID(string(encoded))
+	if served != nil && served.Annotations[appliedAnnotation] == hash {
+		return served, nil
+	}
+	wanted = wanted.DeepCopy()
+	metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, appliedAnnotation, hash)
+	written, err := r.writeCRD(ctx, s.Owner.Promise, wanted)
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		err = refusal{fmt.Errorf("spec.api: %w", err)}
+	}
+	if err != nil {
+		return served, err
+	}
+	return written, nil
+}
+
+// writeCRD takes over a CRD that exists, unless another Promise serves it.
+func (r *reconciler) writeCRD(ctx context.Context, promise string, wanted *crd) (*crd, error) {
+	live := &crd{}
+	if err := r.Live.Get(ctx, client.ObjectKeyFromObject(wanted), live); apierrors.IsNotFound(err) {
+		return wanted, r.Create(ctx, wanted)
+	} else if err != nil {
+		return nil, err
+	}
+	if owner := live.Labels[api.PromiseNameLabel]; owner != "" && owner != promise {
+		if err := r.Live.Get(ctx, client.ObjectKey{Name: owner}, &api.Promise{}); err == nil {
+			return nil, refusal{fmt.Errorf("spec.api: %s is served by Promise %s; choose another group or name, or delete that Promise", live.Name, owner)}
+		} else if !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	if live.Annotations[appliedAnnotation] == wanted.Annotations[appliedAnnotation] {
+		return live, nil
+	}
+	live.Spec = wanted.Spec
+	live.Labels, live.Annotations = overlay(live.Labels, wanted.Labels), overlay(live.Annotations, wanted.Annotations)
+	return live, r.Update(ctx, live)
+}
+
+func overlay(kept, ours map[string]string) map[string]string {
+	all := maps.Collect(maps.All(kept))
+	maps.Copy(all, ours)
+	return all
+}
+
+// startKind gives the manager its rights on a kind, which it has on no other, and starts its controller.
+func (r *reconciler) startKind(ctx context.Context, promise string, served *crd) error {
+	if names := apihelpers.FindCRDCondition(served, apiextensionsv1.NamesAccepted); names != nil && names.Status == apiextensionsv1.ConditionFalse {
+		return refusal{fmt.Errorf("spec.api: %s in group %s; choose other names", names.Message, served.Spec.Group)}
+	}
+	if !apihelpers.IsCRDConditionTrue(served, apiextensionsv1.Established) {
+		return errNotServedYet
+	}
+	resource := definition.Resource(served)
+	grant := kube.Grant{
+		Account: client.ObjectKey{Namespace: api.SystemNamespace, Name: api.ManagerName},
+		Labels:  map[string]string{api.PromiseNameLabel: promise},
+		Rules: []rbacv1.PolicyRule{{
+			APIGroups: []string{resource.Group}, Resources: []string{resource.Resource, resource.Resource + "/status"},
+			Verbs: []string{"get", "list", "watch", "patch", "delete"},
+		}},
+	}
+	role := "troth-manager:" + promise
+	if err := r.EnsureAccess(ctx, api.PromiseNameLabel, grant.ClusterWide(role, role)...); err != nil {
+		return err
+	}
+	// No event says when the API server starts to honour a new role or route.
+	settling := wait.Backoff{Duration: 5 * time.Millisecond, Factor: 2, Steps: 10}
+	return retry.OnError(settling, func(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }, func() error {
+		return r.kinds.Serve(ctx, promise, served.UID, resource)
+	})
+}

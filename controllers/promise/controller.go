@@ -1,0 +1,138 @@
+// Package promise installs Promises: it serves each one's API, delivers its
+// dependencies and runs its own workflow. Deleting one undoes all that, in order.
+package promise
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/controllers/request"
+	"github.com/troth-platform/troth/controllers/workflow"
+	"github.com/troth-platform/troth/pipelines"
+)
+
+// +kubebuilder:rbac:groups=platform.kratix.io,resources=promises,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=platform.kratix.io,resources=promises/status,verbs=patch
+
+type reconciler struct {
+	*workflow.Engine
+	kinds *request.Kinds
+}
+
+// Setup adds the controller.
+func Setup(mgr ctrl.Manager, engine *workflow.Engine, kinds *request.Kinds) error {
+	r := &reconciler{Engine: engine, kinds: kinds}
+	return ctrl.NewControllerManagedBy(mgr).For(&api.Promise{}).
+		Watches(&api.Promise{}, r.each(func(promise *api.Promise, changed client.Object) bool {
+			return slices.ContainsFunc(promise.Spec.RequiredPromises, func(required api.RequiredPromise) bool { return required.Name == changed.GetName() })
+		})).
+		Watches(&apiextensionsv1.CustomResourceDefinition{}, r.each(func(promise *api.Promise, crd client.Object) bool {
+			// A Promise that was refused a kind gets it once its owner has gone.
+			wanted := r.Definitions.Of(promise).CRD
+			return crd.GetLabels()[api.PromiseNameLabel] == promise.Name || wanted != nil && wanted.Name == crd.GetName()
+		})).
+		WatchesRawSource(&engine.Hub.Promises).WithOptions(loop.Options()).
+		Complete(&loop.Of[*unstructured.Unstructured]{Get: r.get, Exists: r.reconcile, Gone: r.forget})
+}
+
+// each reconciles the Promises that a changed object concerns.
+func (r *reconciler) each(concerns func(promise *api.Promise, changed client.Object) bool) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) (requests []ctrl.Request) {
+		var promises api.PromiseList
+		if err := r.List(ctx, &promises, client.UnsafeDisableDeepCopy); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Listing the Promises that a change affects")
+		}
+		for i := range promises.Items {
+			if promise := &promises.Items[i]; concerns(promise, changed) {
+				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(promise)})
+			}
+		}
+		return requests
+	})
+}
+
+// get gives a Promise in the form that it shares with requests.
+func (r *reconciler) get(ctx context.Context, key client.ObjectKey) (*unstructured.Unstructured, error) {
+	var promise api.Promise
+	if err := r.Get(ctx, key, &promise); err != nil {
+		return nil, err
+	}
+	promise.SetGroupVersionKind(api.GroupVersion.WithKind(api.PromiseKind))
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&promise)
+	return &unstructured.Unstructured{Object: fields}, err
+}
+
+func (r *reconciler) forget(ctx context.Context, key client.ObjectKey) error {
+	owner := pipelines.Owner{Promise: key.Name}
+	r.kinds.Stop(key.Name)
+	r.Definitions.Forget(key.Name)
+	r.Hub.Dismiss(owner)
+	return r.Executor.Prune(ctx, owner, 0)
+}
+
+func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstructured) (ctrl.Result, error) {
+	var promise api.Promise
+	if err := r.Get(ctx, client.ObjectKeyFromObject(object), &promise, client.UnsafeDisableDeepCopy); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if promise.ResourceVersion != object.GetResourceVersion() {
+		return ctrl.Result{}, loop.ErrStale
+	}
+	s, err := r.NewSubject(object, api.GroupVersion.WithResource("promises"), &promise)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	seen := observed{paused: workflow.Labelled(object, api.PausedLabel)}
+	if promise.DeletionTimestamp != nil {
+		return r.finalize(ctx, s, seen.paused)
+	}
+	if err := s.EditMetadata(ctx, func(object client.Object) { controllerutil.AddFinalizer(object, api.CleanupFinalizer) }); err != nil {
+		return ctrl.Result{}, err
+	}
+
+	retry := r.install(ctx, s, &seen)
+	if loop.Passing(retry) {
+		return ctrl.Result{}, retry
+	}
+	if seen.requirements, err = r.requirements(ctx, promise.Spec.RequiredPromises); err != nil {
+		return ctrl.Result{}, err
+	}
+	gate := workflow.Gate{Paused: seen.paused, Held: seen.blocked != loop.Verdict{}}
+	result, err := r.Reconcile(ctx, s, gate, func(standing workflow.Standing) { summarize(s, standing, seen) })
+	return result, errors.Join(retry, err)
+}
+
+// install serves the API and publishes the static dependencies. It records in
+// seen what keeps it from that, and gives an error if a retry might help.
+func (r *reconciler) install(ctx context.Context, s *workflow.Subject, seen *observed) (err error) {
+	// The requests of a Promise that has become invalid still need their controller.
+	if seen.crd, err = r.serve(ctx, s, !seen.paused && s.Definition.Invalid == nil); s.Definition.Invalid != nil {
+		err = refusal{s.Definition.Invalid}
+	}
+	if err == nil && !seen.paused {
+		seen.dependencies, err = r.PublishDependencies(ctx, s)
+	}
+	switch {
+	case err == nil:
+	case errors.As(err, &refusal{}):
+		seen.blocked = loop.False(api.InvalidPromiseReason, err.Error())
+		return nil
+	case errors.Is(err, errNotServedYet):
+		seen.blocked = loop.Unknown(installingReason, "Waiting for the API server to serve the API")
+		return nil
+	default:
+		seen.blocked = loop.False(installingReason, err.Error())
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+package promise
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/controllers/request"
+	"github.com/troth-platform/troth/controllers/workflow"
+	"github.com/troth-platform/troth/lib/kube"
+)
+
+// finalize undoes a Promise: its delete pipeline runs while its requests still
+// exist, and its dependencies go only after the requests that need them.
+func (r *reconciler) finalize(ctx context.Context, s *workflow.Subject, paused bool) (ctrl.Result, error) {
+	if !controllerutil.ContainsFinalizer(s.Object, api.CleanupFinalizer) {
+		return ctrl.Result{}, nil
+	}
+	name := s.Owner.Promise
+	served, err := r.serve(ctx, s, false)
+	if err != nil && !errors.Is(err, errNotServedYet) && !errors.As(err, &refusal{}) {
+		return ctrl.Result{}, errors.Join(err, s.ReportDeletion(ctx, loop.False("", err.Error())))
+	}
+	kind := r.kinds.Of(name)
+	var requests []*unstructured.Unstructured
+	if served != nil && kind != nil {
+		if !kind.Synced() {
+			return ctrl.Result{}, nil
+		}
+		requests = kind.Requests()
+	}
+
+	gate := workflow.Gate{Paused: paused, Held: slices.ContainsFunc(requests, isConfiguring)}
+	held := loop.Unknown(api.DeletingReason, "Waiting for the configure pipelines of its requests to end")
+	if done, result, err := r.RunDeleteWorkflow(ctx, s, gate, held); !done || err != nil {
+		return result, err
+	}
+	if len(requests) > 0 {
+		return ctrl.Result{}, errors.Join(r.removeRequests(ctx, kind, requests), s.ReportDeletion(ctx, awaiting(requests)))
+	}
+	if gone, err := r.RemoveOutput(ctx, s); !gone {
+		return ctrl.Result{}, err
+	}
+	// The controller runs until the CRD has gone, for any request that slipped in meanwhile.
+	if served, err = r.servedBy(ctx, r.Live, name); err != nil {
+		return ctrl.Result{}, err
+	} else if served != nil {
+		return ctrl.Result{}, r.Remove(ctx, served)
+	}
+	r.kinds.Stop(name)
+	if err := r.Executor.Prune(ctx, s.Owner, 0); err != nil {
+		return ctrl.Result{}, err
+	}
+	if err := r.RemoveAll(ctx, client.MatchingLabels{api.PromiseNameLabel: name}, append(kube.RoleLists(), &corev1.ServiceAccountList{})...); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{}, s.Release(ctx)
+}
+
+func isConfiguring(request *unstructured.Unstructured) bool {
+	status, err := workflow.StatusOf(request)
+	return err == nil && status.Troth.Workflow.Action == api.ActionConfigure && workflow.Phase(&status) == api.PipelineRunning
+}
+
+func (r *reconciler) removeRequests(ctx context.Context, kind *request.Kind, requests []*unstructured.Unstructured) error {
+	for _, one := range requests {
+		if one.GetDeletionTimestamp() != nil {
+			continue
+		}
+		err := r.Dynamic.Resource(kind.Resource).Namespace(one.GetNamespace()).Delete(ctx, one.GetName(), metav1.DeleteOptions{})
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaiting names one request that is left, a failing one if there is any, and what that waits for.
+func awaiting(requests []*unstructured.Unstructured) loop.Verdict {
+	var verdicts []loop.Verdict
+	for _, one := range requests {
+		status, _ := workflow.StatusOf(one)
+		verdict := loop.Unknown("", fmt.Sprintf("Waiting for request %s/%s to go", one.GetNamespace(), one.GetName()))
+		if ready := status.Troth.Ready; ready != nil && one.GetDeletionTimestamp() != nil && ready.ObservedGeneration == one.GetGeneration() {
+			verdict.Status, verdict.Message = ready.Status, verdict.Message+": "+ready.Message
+		}
+		verdicts = append(verdicts, verdict)
+	}
+	return slices.MinFunc(verdicts, func(a, b loop.Verdict) int {
+		// False sorts before Unknown.
+		return cmp.Or(cmp.Compare(a.Status, b.Status), cmp.Compare(a.Message, b.Message))
+	})
+}

@@ -1,0 +1,176 @@
+package request
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	toolscache "k8s.io/client-go/tools/cache"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/controllers/workflow"
+	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/pipelines"
+)
+
+// Kinds runs one controller for each Promise that serves an API.
+type Kinds struct {
+	engine *workflow.Engine
+	// running maps a Promise's name to its *Kind. Only that Promise's reconcile changes an entry.
+	running sync.Map
+}
+
+// Kind is the running controller of one Promise's requests. It has an informer
+// of its own, so that stopping it leaves nothing behind.
+type Kind struct {
+	Resource schema.GroupVersionResource
+	crd      types.UID
+	informer toolscache.SharedIndexInformer
+	waker    loop.Waker
+	stop     func()
+	// terms is what the requests last saw of their Promise. Only the Promise's watch uses it.
+	terms string
+}
+
+// NewKinds follows Promises in informers, to pass on what concerns their requests.
+func NewKinds(ctx context.Context, engine *workflow.Engine, informers cache.Informers) (*Kinds, error) {
+	k := &Kinds{engine: engine}
+	return k, kube.OnChange(ctx, informers, &api.Promise{}, func(promise *api.Promise) {
+		kind := k.Of(promise.Name)
+		terms := fmt.Sprint(promise.Generation, promise.Labels[api.PromiseVersionLabel], promise.Labels[api.PausedLabel], offerOf(promise))
+		if kind == nil || kind.terms == terms {
+			return
+		}
+		kind.terms = terms
+		for _, request := range kind.Requests() {
+			kind.waker.Wake(client.ObjectKeyFromObject(request))
+		}
+	})
+}
+
+// Of gives a Promise's running controller, or nil.
+func (k *Kinds) Of(promise string) *Kind {
+	kind, _ := k.running.Load(promise)
+	running, _ := kind.(*Kind)
+	return running
+}
+
+// Serve makes sure that a controller runs for the CRD with this UID, until Stop is called or ctx ends.
+func (k *Kinds) Serve(ctx context.Context, promise string, crd types.UID, resource schema.GroupVersionResource) error {
+	if kind := k.Of(promise); kind != nil && kind.crd == crd && kind.Resource == resource {
+		return nil
+	}
+	k.Stop(promise)
+	// An informer that meets a refusal backs off for seconds, and a new CRD or role takes a moment to count.
+	if _, err := k.engine.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+		return fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
+	}
+	kind := &Kind{Resource: resource, crd: crd}
+	kind.informer = dynamicinformer.NewFilteredDynamicInformer(k.engine.Dynamic, resource, metav1.NamespaceAll, 0, nil, nil).Informer()
+	if err := kind.informer.SetTransform(cache.TransformStripManagedFields()); err != nil {
+		return err
+	}
+	requests, err := k.newController(promise, kind)
+	if err != nil {
+		return err
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	detach := k.engine.Hub.Attach(promise, &kind.waker)
+	var running sync.WaitGroup
+	kind.stop = func() { detach(); cancel(); running.Wait() }
+	k.running.Store(promise, kind)
+	running.Go(func() { kind.informer.RunWithContext(ctx) })
+	running.Go(func() {
+		if err := requests.Start(ctx); err != nil && ctx.Err() == nil {
+			ctrl.LoggerFrom(ctx).Error(err, "The controller of a Promise's requests has stopped")
+		}
+	})
+	return nil
+}
+
+func (k *Kinds) newController(promise string, kind *Kind) (controller.Controller, error) {
+	owner := func(key client.ObjectKey) pipelines.Owner {
+		return pipelines.Owner{Promise: promise, Namespace: key.Namespace, Name: key.Name}
+	}
+	options := loop.Options()
+	options.Logger, options.CacheSyncTimeout = ctrl.Log, math.MaxInt64
+	options.Reconciler = &loop.Of[*unstructured.Unstructured]{
+		Get:    kind.get,
+		Exists: (&reconciler{engine: k.engine, promise: promise, resource: kind.Resource}).reconcile,
+		Gone: func(ctx context.Context, key client.ObjectKey) error {
+			k.engine.Hub.Dismiss(owner(key))
+			return k.engine.Executor.Prune(ctx, owner(key), 0)
+		},
+	}
+	requests, err := controller.NewUnmanaged("request/"+promise, options)
+	if err != nil {
+		return nil, err
+	}
+	return requests, requests.Watch(source.Func(func(ctx context.Context, queue loop.Queue) error {
+		// Until the first list is in, a request that exists would look as if it had gone.
+		if !toolscache.WaitFor(ctx, "", kind.informer.HasSyncedChecker()) {
+			return ctx.Err()
+		}
+		if err := kind.waker.Start(ctx, queue); err != nil {
+			return err
+		}
+		k.engine.Hub.Wake(pipelines.Owner{Promise: promise})
+		_, err := kind.informer.AddEventHandler(kube.AnyChange(func(request *unstructured.Unstructured) {
+			kind.waker.Wake(client.ObjectKeyFromObject(request))
+			k.wakeIfClosing(ctx, promise)
+		}))
+		return err
+	}))
+}
+
+// wakeIfClosing tells a Promise that is being deleted of a change to one of its requests.
+func (k *Kinds) wakeIfClosing(ctx context.Context, name string) {
+	var promise api.Promise
+	if k.engine.Get(ctx, client.ObjectKey{Name: name}, &promise, client.UnsafeDisableDeepCopy) == nil && promise.DeletionTimestamp != nil {
+		k.engine.Hub.Wake(pipelines.Owner{Promise: name})
+	}
+}
+
+// Stop ends a Promise's controller, and waits for its last reconcile.
+func (k *Kinds) Stop(promise string) {
+	if kind, found := k.running.LoadAndDelete(promise); found {
+		kind.(*Kind).stop()
+	}
+}
+
+// Synced reports whether Requests is complete. The Promise is woken once it is.
+func (k *Kind) Synced() bool { return k.informer.HasSynced() }
+
+// Requests are the cache's own, and must not be changed.
+func (k *Kind) Requests() []*unstructured.Unstructured {
+	var requests []*unstructured.Unstructured
+	for _, item := range k.informer.GetStore().List() {
+		requests = append(requests, item.(*unstructured.Unstructured))
+	}
+	return requests
+}
+
+func (k *Kind) get(_ context.Context, key client.ObjectKey) (*unstructured.Unstructured, error) {
+	item, found, err := k.informer.GetStore().GetByKey(key.String())
+	if err != nil {
+		return nil, err
+	}
+	if !found {
+		return nil, apierrors.NewNotFound(k.Resource.GroupResource(), key.Name)
+	}
+	return item.(*unstructured.Unstructured).DeepCopy(), nil
+}

@@ -1,0 +1,72 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/delivery"
+	"github.com/troth-platform/troth/controllers/internal/loop"
+)
+
+// RunDeleteWorkflow is the first step of deleting a subject. It reports whether
+// the next may follow; until then the status says why not. held is the verdict
+// for a workflow that the Gate keeps waiting.
+func (e *Engine) RunDeleteWorkflow(ctx context.Context, s *Subject, gate Gate, held loop.Verdict) (bool, ctrl.Result, error) {
+	record := s.Status.Troth.Workflow
+	switch {
+	case gate.Paused:
+	case record.Action == api.ActionDelete && Current(&s.Status) == nil:
+		e.Hub.Dismiss(s.Owner)
+		return true, ctrl.Result{}, nil
+	case s.Object.GetAnnotations()[api.SkipDeleteWorkflowAnnotation] == "true", s.Definition.Invalid != nil && record.Runs == 0:
+		// A Promise that is invalid and never ran has nothing to undo.
+		e.Hub.Dismiss(s.Owner)
+		return true, ctrl.Result{}, e.Executor.Prune(ctx, s.Owner, 0)
+	}
+	if s.Definition.Invalid != nil {
+		held = loop.False(api.InvalidPromiseReason, fmt.Sprintf("The delete workflow cannot be read: %v; correct the Promise, or annotate this object %s=true",
+			s.Definition.Invalid, api.SkipDeleteWorkflowAnnotation))
+	}
+	var done bool
+	result, err := e.Reconcile(ctx, s, gate, func(standing Standing) {
+		verdict := s.Assess(standing, gate.Paused, held)
+		if done = standing.Done && !gate.Paused; done {
+			verdict = loop.Unknown(api.DeletingReason, "Deleting")
+		}
+		s.SetReady(verdict)
+	})
+	return done && err == nil, result, err
+}
+
+// RemoveOutput deletes a subject's Works. It reports whether they have gone;
+// until then the status says what they wait for.
+func (e *Engine) RemoveOutput(ctx context.Context, s *Subject) (bool, error) {
+	works, err := e.RemoveWorks(ctx, s.Owner)
+	if err == nil && len(works) == 0 {
+		return true, nil
+	}
+	s.ShowDeliveries(works)
+	verdict := delivery.Verdict(s.Status.Troth.Destinations)
+	if verdict.Holds() {
+		verdict = loop.Unknown(api.DeletingReason, "Deleting")
+	}
+	return false, errors.Join(err, s.ReportDeletion(ctx, verdict))
+}
+
+// ReportDeletion saves what a subject's deletion waits for.
+func (s *Subject) ReportDeletion(ctx context.Context, waiting loop.Verdict) error {
+	waiting.Reason = api.DeletingReason
+	s.SetReady(waiting)
+	return s.Save(ctx)
+}
+
+// Release lets a subject go, once everything made for it has.
+func (s *Subject) Release(ctx context.Context) error {
+	return s.EditMetadata(ctx, func(object client.Object) { controllerutil.RemoveFinalizer(object, api.CleanupFinalizer) })
+}

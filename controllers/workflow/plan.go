@@ -1,0 +1,124 @@
+package workflow
+
+import (
+	"time"
+
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/pipelines"
+)
+
+// Gate is what a subject's surroundings allow.
+type Gate struct {
+	// Paused keeps runs from starting. The workflow runs again once the pause ends.
+	Paused bool
+	// Held keeps runs from starting, and has no after-effect.
+	Held bool
+	// Closing gives up on a configure run that is in trouble, because the Promise is being deleted.
+	Closing bool
+}
+
+// situation is all that plan knows beside the status.
+type situation struct {
+	Gate
+	action    api.WorkflowAction
+	inputs    string
+	pipelines []string
+	interval  time.Duration
+	// manual and suspended are the control labels.
+	manual, suspended bool
+	// outputLost is true when a finished pipeline's Work has been deleted.
+	outputLost bool
+	// run is the executor's account of the current run, if one is under way.
+	run pipelines.Phase
+
+	runID     func(run int64) string
+	namespace string
+}
+
+// step is what has to be done once plan has changed the status.
+type step struct {
+	// stop ends the run that was current before.
+	stop bool
+	// launch executes the run that is current now.
+	launch bool
+	// restarted is true when the workflow began again, which answers the control labels.
+	restarted bool
+	// held is true when something would have started, but for the Gate.
+	held bool
+	// after is when to look again.
+	after time.Duration
+}
+
+// plan moves a workflow on as far as it can go without waiting.
+func plan(p progress, seen situation) (next step) {
+	record := &p.Troth.Workflow
+	if record.Action == api.ActionDelete && p.phase() == api.PipelineSucceeded {
+		return next
+	}
+	outdated := record.Action != seen.action || record.Inputs != seen.inputs
+	restart := outdated || seen.manual || record.Paused && !seen.Paused
+	record.Paused = record.Paused || seen.Paused
+
+	if p.phase() == api.PipelineRunning {
+		// A run finishes before a change is taken up, unless it may never finish.
+		troubled := record.Cause != "" && (restart || seen.Closing && p.configuring())
+		switch {
+		case seen.run == pipelines.Absent && !restart && !seen.Paused && !seen.Held:
+			return step{launch: true}
+		case seen.run == pipelines.Absent:
+		case seen.Paused || !seen.manual && !troubled:
+			return next
+		}
+		next.stop = true
+		p.abandon()
+	}
+
+	wait, periodic := untilPeriodicRun(p, seen.interval)
+	restart = restart || periodic && wait <= 0 || seen.outputLost
+	if !restart && !continues(p, seen, &next) {
+		if periodic {
+			next.after = wait
+		}
+		return next
+	}
+	if next.held = seen.Paused || seen.Held; next.held {
+		return next
+	}
+	if restart {
+		p.reset(seen.action, seen.inputs, seen.pipelines)
+		next.restarted = true
+	}
+	if next.launch = p.current() != nil; next.launch {
+		p.start(seen.runID, seen.namespace)
+	}
+	return next
+}
+
+// continues reports whether the current pipeline is due to run.
+func continues(p progress, seen situation, next *step) bool {
+	switch p.phase() {
+	case api.PipelinePending:
+		return true
+	case api.PipelineSuspended:
+		retry := p.current().NextRetryAt
+		if !seen.suspended || retry != nil && !retry.After(p.now) {
+			return true
+		}
+		if retry != nil {
+			next.after = retry.Sub(p.now)
+		}
+	}
+	return false
+}
+
+// untilPeriodicRun counts from the end of a configure workflow, whether it succeeded or failed.
+func untilPeriodicRun(p progress, interval time.Duration) (wait time.Duration, periodic bool) {
+	ended := apimeta.FindStatusCondition(p.Conditions, api.ConfigureWorkflowCompletedCondition)
+	over := apimeta.IsStatusConditionTrue(p.Conditions, api.ConfigureWorkflowCompletedCondition) || p.phase() == api.PipelineFailed
+	if !p.configuring() || ended == nil || !over {
+		return 0, false
+	}
+	return ended.LastTransitionTime.Add(interval).Sub(p.now), true
+}

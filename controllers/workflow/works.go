@@ -1,0 +1,88 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/index"
+	"github.com/troth-platform/troth/pipelines"
+)
+
+// Works lists an owner's Works from the cache.
+func (e *Engine) Works(ctx context.Context, owner pipelines.Owner) ([]api.Work, error) {
+	var works api.WorkList
+	err := e.List(ctx, &works, index.WorksOf(owner))
+	return works.Items, err
+}
+
+// liveWorks asks the API server, for when a Work that is missing from the cache would mislead.
+func (e *Engine) liveWorks(ctx context.Context, owner pipelines.Owner) ([]api.Work, error) {
+	works, err := e.namesakes(ctx, owner)
+	return slices.DeleteFunc(works, func(work api.Work) bool { return !owns(owner, &work) }), err
+}
+
+// namesakes are the Works of every request of this Promise and name, in any namespace.
+func (e *Engine) namesakes(ctx context.Context, owner pipelines.Owner) ([]api.Work, error) {
+	labels := client.MatchingLabels{api.PromiseNameLabel: owner.Promise}
+	if !owner.IsPromise() {
+		labels[api.ResourceNameLabel] = owner.Name
+	}
+	var works api.WorkList
+	err := e.Live.List(ctx, &works, labels)
+	return works.Items, err
+}
+
+func owns(owner pipelines.Owner, work *api.Work) bool {
+	actual, _ := index.OwnerOf(work)
+	return actual == owner
+}
+
+func workOf(works []api.Work, pipeline string) *api.Work {
+	if at := slices.IndexFunc(works, func(work api.Work) bool { return work.Labels[api.PipelineNameLabel] == pipeline }); at >= 0 {
+		return &works[at]
+	}
+	return nil
+}
+
+// confirmWorks makes sure that works are those of the workflow that has just
+// succeeded, so that readiness is never judged from earlier ones. It reports whether one was deleted.
+func (e *Engine) confirmWorks(ctx context.Context, s *Subject, works []api.Work) (_ []api.Work, lost bool, err error) {
+	ran := s.Status.Kratix.Workflows.Pipelines
+	missing := func(pipeline api.PipelineStatus) bool { return workOf(works, pipeline.Name) == nil }
+	// A watch keeps the order of writes, so a cache that has the last Work has them all.
+	if len(ran) == 0 || !slices.ContainsFunc(ran, missing) && workOf(works, ran[len(ran)-1].Name).Annotations[api.RunAnnotation] == s.ref().ID {
+		return works, false, nil
+	}
+	if works, err = e.liveWorks(ctx, s.Owner); err != nil {
+		return nil, false, err
+	}
+	return works, slices.ContainsFunc(ran, missing), nil
+}
+
+// removeWork deletes a Work, and marks the copy in hand as going.
+func (e *Engine) removeWork(ctx context.Context, work *api.Work) error {
+	if work.DeletionTimestamp != nil {
+		return nil
+	}
+	err := e.Remove(ctx, work)
+	work.DeletionTimestamp = new(metav1.Now())
+	work.Generation++
+	return err
+}
+
+// RemoveWorks deletes an owner's Works, and gives those that are still there.
+func (e *Engine) RemoveWorks(ctx context.Context, owner pipelines.Owner) ([]api.Work, error) {
+	works, err := e.Works(ctx, owner)
+	if err == nil && len(works) == 0 {
+		works, err = e.liveWorks(ctx, owner)
+	}
+	for i := range works {
+		err = cmp.Or(err, e.removeWork(ctx, &works[i]))
+	}
+	return works, err
+}

@@ -1,0 +1,63 @@
+package install
+
+import (
+	"io/fs"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/troth-platform/troth/config"
+)
+
+// manifests are what `kubectl apply -k config/default` applies, in that order.
+func manifests(options Options) ([]*unstructured.Unstructured, error) {
+	files := filesys.MakeFsInMemory()
+	if err := fs.WalkDir(config.Manifests, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := config.Manifests.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		return files.WriteFile("/"+name, content)
+	}); err != nil {
+		return nil, err
+	}
+	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, "/default")
+	if err != nil {
+		return nil, err
+	}
+	var objects []*unstructured.Unstructured
+	for _, resource := range built.Resources() {
+		object := &unstructured.Unstructured{}
+		encoded, err := resource.MarshalJSON()
+		if err == nil {
+			err = object.UnmarshalJSON(encoded)
+		}
+		if err == nil && isDeployment(object) && options.Image != "" {
+			err = setImage(object, options.Image)
+		}
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, object)
+	}
+	if options.WithoutDeployment {
+		objects = slices.DeleteFunc(objects, isDeployment)
+	}
+	return objects, nil
+}
+
+func isDeployment(object *unstructured.Unstructured) bool { return object.GetKind() == "Deployment" }
+
+func setImage(deployment *unstructured.Unstructured, image string) error {
+	containers, _, err := unstructured.NestedFieldNoCopy(deployment.Object, "spec", "template", "spec", "containers")
+	if err != nil {
+		return err
+	}
+	containers.([]any)[0].(map[string]any)["image"] = image
+	return nil
+}
