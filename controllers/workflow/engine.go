@@ -213,7 +213,7 @@ func (e *Engine) complete(ctx context.Context, s *Subject, p progress, works []a
 	p.complete("Resource requested")
 	if completed := apimeta.FindStatusCondition(p.Conditions, api.ConfigureWorkflowCompletedCondition); completed != nil {
 		p.Kratix.Workflows.LastSuccessfulConfigureWorkflowTime = completed.LastTransitionTime.DeepCopy()
-		s.SetField("lastSuccessfulConfigureWorkflowTime", completed.LastTransitionTime.ToUnstructured())
+		s.SetField("lastSuccessfulConfigureWorkflowTime", completed.LastTransitionTime)
 	}
 	s.SetField("promiseVersion", cmp.Or(s.Version, "not-set"))
 	return works, nil

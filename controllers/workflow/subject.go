@@ -74,7 +74,11 @@ func (s *Subject) SetField(key string, value any) { s.fields[key] = value }
 func (s *Subject) Save(ctx context.Context) error {
 	edited := s.Object.DeepCopy()
 	status, _ := edited.Object["status"].(map[string]any)
-	status = merged(status, s.fields)
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.fields)
+	if err != nil {
+		return err
+	}
+	status = merged(status, fields)
 	if !equality.Semantic.DeepEqual(s.Status, s.saved) {
 		shared, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.Status)
 		if err != nil {

@@ -26,7 +26,9 @@ func manifests(options Options) ([]*unstructured.Unstructured, error) {
 	}); err != nil {
 		return nil, err
 	}
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, "/default")
+	settings := krusty.MakeDefaultOptions()
+	settings.Reorder = krusty.ReorderOptionUnspecified
+	built, err := krusty.MakeKustomizer(settings).Run(files, "/default")
 	if err != nil {
 		return nil, err
 	}
