@@ -22,7 +22,7 @@ func (f folder) supervisorLock() string { return f.run("supervisor.lock") }
 
 // tryLock works on an open file, not a path, because the supervisor hands its lock to its guard.
 func tryLock(file *os.File, how int) (bool, error) {
-	err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB) //nolint:gosec // A descriptor fits an int.
+	err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return false, nil
 	}

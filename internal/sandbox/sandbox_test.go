@@ -82,7 +82,9 @@ var _ = Describe("choosing ports", func() {
 			Expect(err).NotTo(HaveOccurred())
 			Expect(slices.Compact(slices.Sorted(maps.Values(ports)))).To(And(HaveLen(7), HaveEach(Satisfy(free))))
 			for name, port := range previous {
-				Expect(ports[name] == port).To(Equal(free(port)), name)
+				if free(port) {
+					Expect(ports).To(HaveKeyWithValue(name, port))
+				}
 			}
 			previous = ports
 		}
@@ -100,13 +102,13 @@ var _ = It("keeps the end of a log, in two files of bounded size", func() {
 	for i := range 1000 {
 		fmt.Fprintln(io.MultiWriter(log, &all), "line", i)
 	}
-	var kept string
+	var kept []byte
 	for _, path := range []string{log.path + ".1", log.path} {
 		data, err := os.ReadFile(path)
 		Expect(len(data), err).To(BeNumerically("<=", log.limit))
-		kept += string(data)
+		kept = append(kept, data...)
 	}
-	Expect(all.String()).To(HaveSuffix(kept))
+	Expect(all.String()).To(HaveSuffix(string(kept)))
 	Expect(dir.withLog("noisy", errors.New("it failed"))).To(MatchError(And(HavePrefix("it failed\n"), HaveSuffix("\n  line 999"))))
 })
 

@@ -19,7 +19,7 @@ import (
 
 const (
 	storeName  = "default"
-	secretName = "git-credentials" //nolint:gosec // It is a name.
+	secretName = "git-credentials"
 )
 
 // seed creates the store and the Destinations on the first start. Later it only follows the Git remote to a new port.

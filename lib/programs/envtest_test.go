@@ -41,10 +41,10 @@ var _ = Describe("installing from setup-envtest's releases", func() {
 	publish := func(names ...string) {
 		downloads.Store(0)
 		truncate.Store(false)
-		index := "releases:\n"
+		index := []byte("releases:\n")
 		for _, release := range names {
 			archive, file := controlPlane(release), fmt.Sprintf("envtest-%s-%s-%s.tar.gz", release, runtime.GOOS, runtime.GOARCH)
-			index += fmt.Sprintf("  %s:\n    %s:\n      hash: %x\n      selfLink: %s/%s\n", release, file, sha512.Sum512(archive), releasesURL, file)
+			index = fmt.Appendf(index, "  %s:\n    %s:\n      hash: %x\n      selfLink: %s/%s\n", release, file, sha512.Sum512(archive), releasesURL, file)
 			releases.HandleFunc("/"+file, func(w http.ResponseWriter, _ *http.Request) {
 				downloads.Add(1)
 				body := archive
@@ -54,7 +54,7 @@ var _ = Describe("installing from setup-envtest's releases", func() {
 				_, _ = w.Write(body)
 			})
 		}
-		releases.HandleFunc("/index.yaml", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, index) })
+		releases.HandleFunc("/index.yaml", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(index) })
 	}
 
 	It("takes all three programs from one download of the series' last stable release", func(ctx SpecContext) {

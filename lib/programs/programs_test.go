@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -73,6 +74,9 @@ echo "$call" >>"$0.calls"
 
 var _ = DescribeTable("a program on PATH",
 	func(ctx SpecContext, program programs.Program, output, refusal string) {
+		if program.Name() == "bwrap" && runtime.GOOS != "linux" {
+			Skip("bubblewrap runs only on Linux")
+		}
 		path := onPath(program.Name(), "echo '"+output+"'")
 		found, err := programs.Find(ctx, program, nil)
 		if refusal == "" {
@@ -87,6 +91,8 @@ var _ = DescribeTable("a program on PATH",
 	Entry(nil, programs.KubeAPIServer, "Kubernetes v1.9.11", "is version 1.9.11"),
 	Entry(nil, programs.Kubectl, "Client Version: v1.32.4-dispatcher\nKustomize Version: v5.5.0", ""),
 	Entry(nil, programs.Git, "git version 2.39.5 (Apple Git-154)", ""),
+	Entry(nil, programs.Bubblewrap, "bubblewrap 0.11.1", ""),
+	Entry(nil, programs.Bubblewrap, "bubblewrap 0.8.0", "is version 0.8.0; Troth needs bwrap 0.11 or later"),
 	Entry(nil, programs.MinIO, "minio version RELEASE.2025-01-20T14-49-07Z", ""),
 	Entry(nil, programs.GolangCILint, "golangci-lint has version 2.12.2 built with go1.26.2", ""),
 	Entry(nil, programs.GolangCILint, "golangci-lint has version 2.13.0 built with go1.26.2", "is version 2.13.0"),

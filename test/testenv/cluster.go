@@ -61,7 +61,8 @@ func StartCluster() *Cluster {
 		Set("shutdown-watch-termination-grace-period", "1s")
 
 	restConfig, err := env.Start()
-	if restConfig != nil {
+	// The servers are running if only the CRDs failed.
+	if env.Config != nil {
 		DeferCleanup(env.Stop)
 	}
 	Expect(err).NotTo(HaveOccurred())
