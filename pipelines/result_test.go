@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
@@ -52,6 +53,13 @@ var _ = It("groups output by directory, and reads bare values and any key case a
 		To(HaveField("Groups", []pipelines.Group{
 			{Directory: "sub", Files: map[string][]byte{"sub/b.yaml": nil}, MatchLabels: map[string]string{"gpu": "true"}},
 			{Directory: ".", Files: map[string][]byte{"a.yaml": nil}, MatchLabels: map[string]string{"zone": "1"}},
+		}))
+})
+
+var _ = It("sorts a status into the platform's keys and the author's", func() {
+	Expect(interpret(bundle.StatusFile, "{message: Done, conditions: [{type: A}], workflows: 9, id: 9007199254740993, gone: null}")).
+		To(HaveField("Status", pipelines.StatusUpdate{
+			Message: new("Done"), Conditions: []metav1.Condition{{Type: "A"}}, Fields: map[string]any{"id": int64(9007199254740993), "gone": nil},
 		}))
 })
 

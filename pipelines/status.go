@@ -6,8 +6,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
-
-	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 )
 
 // StatusUpdate is what a step merges into its object's status.
@@ -35,21 +33,19 @@ func parseStatus(content []byte) (StatusUpdate, error) {
 			return update, fmt.Errorf("the key %q belongs to the platform; use another", reserved)
 		}
 	}
-	var known api.WorkflowStatus
-	for _, key := range []string{"message", "conditions"} {
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{key: update.Fields[key]}, &known); err != nil {
-			return update, fmt.Errorf("the key %q has the wrong type: %w", key, err)
-		}
+	var known struct {
+		Message    *string            `json:"message"`
+		Conditions []metav1.Condition `json:"conditions"`
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(update.Fields, &known); err != nil {
+		return update, fmt.Errorf(`"message" must be text, and "conditions" a list of conditions: %w`, err)
 	}
 	for i, condition := range known.Conditions {
 		if condition.Type == "" {
 			return update, fmt.Errorf("condition %d has no type", i+1)
 		}
 	}
-	update.Conditions = known.Conditions
-	if _, found := update.Fields["message"]; found {
-		update.Message = &known.Message
-	}
+	update.Message, update.Conditions = known.Message, known.Conditions
 	// The platform keeps its counters, whatever a step says of them.
 	for _, key := range SharedStatusKeys() {
 		delete(update.Fields, key)

@@ -53,7 +53,7 @@ func (r *Reconciler) writeCanaries(ctx context.Context, destination *api.Destina
 		return loop.Verdict{}
 	}
 	ready := apimeta.FindStatusCondition(destination.Status.Conditions, meta.ReadyCondition)
-	if outcome.Changed && (!loop.VerdictOf(ready).Holds() || ready.ObservedGeneration != destination.Generation) {
+	if !loop.VerdictOf(ready).Holds() || ready.ObservedGeneration != destination.Generation {
 		r.Written(destination, outcome.Revision)
 	}
 	if present {

@@ -38,7 +38,7 @@ type Reconciler struct {
 	stores   *statestore.Registry
 	recorder events.EventRecorder
 	waker    loop.Waker
-	// revisions holds each Destination's latest write. A restart loses it, and the agent's poll makes up for that.
+	// revisions holds, for each Destination, the latest revision that its agent should pull.
 	revisions sync.Map
 	// enrolled maps a Destination's name to the UID for which its agent's rights were set up.
 	enrolled sync.Map

@@ -51,7 +51,7 @@ func (r *reconciler) removeTombstone(ctx context.Context, key client.ObjectKey, 
 	if err != nil {
 		return false, err
 	}
-	outcome, _ := r.put(at, at.version("forgotten"), func() (store.Change, string, error) {
+	outcome, _ := r.put(at, at.version("forgotten"), nil, func() (store.Change, string, error) {
 		return store.Change{Absent: []string{at.indexPath()}, Summary: "Delete from: " + key.Name}, "", nil
 	})
 	return outcome.Written, nil

@@ -51,7 +51,7 @@ func (r *reconciler) publish(ctx context.Context, placement *api.WorkPlacement, 
 
 	seen.version = at.version(workload.Fingerprint(group))
 	seen.intact = placement.Status.Written == seen.version
-	seen.outcome, seen.digest = r.put(at, seen.version, func() (store.Change, string, error) {
+	seen.outcome, seen.digest = r.put(at, seen.version, seen.worker, func() (store.Change, string, error) {
 		var files map[string][]byte
 		files, err = workload.Unpack(ctx, r.Live, placement.Namespace, group)
 		wanted, digest := update(at, files)

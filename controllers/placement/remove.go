@@ -60,7 +60,7 @@ func (r *reconciler) withdraw(ctx context.Context, placement *api.WorkPlacement,
 	var outcome store.Outcome
 	at, err := r.open(ctx, placement, destination, dir)
 	if err == nil {
-		outcome = r.erase(at, tombstone, confirmed)
+		outcome = r.erase(at, tombstone, reported, confirmed)
 	} else if !errors.Is(err, statestore.ErrOpening) {
 		outcome.Err = err
 	}
@@ -81,14 +81,14 @@ func (r *reconciler) withdraw(ctx context.Context, placement *api.WorkPlacement,
 		cmp.Or(reported.storeFailure(), cause), api.AbandonAnnotation)), nil
 }
 
-func (r *reconciler) erase(at site, tombstone layout.Index, confirmed bool) store.Outcome {
+func (r *reconciler) erase(at site, tombstone layout.Index, reported *worker, confirmed bool) store.Outcome {
 	wanted, content := store.Change{Dirs: []string{path.Join(at.root, at.dir)}, Summary: "Delete from: " + at.placement.Name}, "nothing"
 	if confirmed {
 		wanted.Absent = []string{at.indexPath()}
 	} else {
 		wanted.Markers, content = map[string][]byte{at.indexPath(): tombstone.Encode()}, tombstone.Digest
 	}
-	outcome, _ := r.put(at, at.version(content), func() (store.Change, string, error) { return wanted, "", nil })
+	outcome, _ := r.put(at, at.version(content), reported, func() (store.Change, string, error) { return wanted, tombstone.Digest, nil })
 	return outcome
 }
 

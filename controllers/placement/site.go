@@ -83,8 +83,9 @@ type change struct {
 	announced string
 }
 
-// put asks for a change, and tells the agent once it is written. load also gives the digest of its index.
-func (r *reconciler) put(at site, version string, load func() (store.Change, string, error)) (outcome store.Outcome, digest string) {
+// put asks for a change, whose load also gives the digest of its index. Once it
+// is written, an agent that has not reported on it is told to pull.
+func (r *reconciler) put(at site, version string, reported *worker, load func() (store.Change, string, error)) (outcome store.Outcome, digest string) {
 	remembered, _ := r.changes.LoadOrStore(at.key(), &change{})
 	latest := remembered.(*change)
 	outcome = at.store.Put(statestore.Owner{Kind: ownerKind, ObjectKey: at.key()}, version, func() (store.Change, error) {
@@ -94,7 +95,7 @@ func (r *reconciler) put(at site, version string, load func() (store.Change, str
 		}
 		return wanted, err
 	})
-	if outcome.Changed && outcome.Revision != latest.announced {
+	if outcome.Written && reported != nil && reported.on(latest.digest) == nil && outcome.Revision != latest.announced {
 		latest.announced = outcome.Revision
 		r.announce(at.destination, outcome.Revision)
 	}

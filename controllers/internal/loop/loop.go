@@ -76,6 +76,9 @@ func (l *Of[T]) Reconcile(ctx context.Context, request reconcile.Request) (recon
 		l.written.Store(request, object.GetResourceVersion())
 	}
 	switch {
+	case ctx.Err() != nil:
+		// The manager is stopping, and the next one starts from what is stored.
+		return reconcile.Result{}, nil
 	case Passing(err):
 		return reconcile.Result{RequeueAfter: firstRetry}, nil
 	case object.GetDeletionTimestamp() != nil && len(object.GetFinalizers()) == 0 && client.IgnoreNotFound(err) == nil:
