@@ -174,5 +174,5 @@ func closedFolders(volume string) (closed []string) {
 		}
 		return nil
 	})
-	return slices.Compact(closed)
+	return closed
 }
