@@ -97,7 +97,7 @@ show_requests() {
 }
 
 show_worker() {
-	run kubectl --kubeconfig ".sandbox/$1.kubeconfig" get statefulsets,services,poddisruptionbudgets --namespace default
+	run kubectl --kubeconfig ".sandbox/$1.kubeconfig" get statefulsets,services,poddisruptionbudgets --namespace postgresql
 }
 
 dev_resources() {
