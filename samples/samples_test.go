@@ -63,7 +63,7 @@ func apply(ctx context.Context, manifest []byte) (*unstructured.Unstructured, er
 	if err := yaml.Unmarshal(manifest, object); err != nil {
 		return nil, err
 	}
-	return object, cluster.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("test"))
+	return object, cluster.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("test"), client.ForceOwnership)
 }
 
 func loadImage(ctx context.Context, sample, tag string) {

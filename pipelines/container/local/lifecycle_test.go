@@ -150,9 +150,9 @@ var _ = Describe("the executor", func() {
 
 		executor = newRig(local.Options{Dir: executor.dir})
 		Expect(executor.Prune(ctx, owner, 2)).To(Succeed())
-		for i, kept := range []bool{true, true, false, false, true, true} {
-			state, err := executor.State(ctx, runs[i].Ref)
-			Expect(state.Phase == pipelines.Failed, err).To(Equal(kept), "run %d", i)
+		const kept, gone = pipelines.Failed, pipelines.Absent
+		for i, phase := range []pipelines.Phase{kept, kept, gone, gone, kept, kept} {
+			Expect(executor.State(ctx, runs[i].Ref)).To(haveState(phase), "run %d", i)
 		}
 		Eventually(executor.files("*")).Should(HaveLen(4))
 	})

@@ -70,11 +70,11 @@ var _ = DescribeTable("a bad request",
 var _ = It("gives every request a valid namespace of its own", func() {
 	random := rand.New(rand.NewPCG(1, 2))
 	word := func(parts ...string) string {
-		text := "a"
+		text := []string{"a"}
 		for range random.IntN(4) {
-			text += parts[random.IntN(len(parts))] + "a"
+			text = append(text, parts[random.IntN(len(parts))], "a")
 		}
-		return text
+		return strings.Join(text, "")
 	}
 	long := strings.Repeat("a", 18)
 	requests := map[string]string{}

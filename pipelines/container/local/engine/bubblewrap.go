@@ -67,8 +67,7 @@ func probe(ctx context.Context, program string, options ...string) error {
 	runtime.LockOSThread() // See Run.
 	defer runtime.UnlockOSThread()
 	host := []string{"--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"}
-	_, err := output(exec.CommandContext(ctx, program, slices.Concat(isolation, host, options, []string{"/bin/sh", "-c", ":"})...))
-	return err
+	return execute(exec.CommandContext(ctx, program, slices.Concat(isolation, host, options, []string{"/bin/sh", "-c", ":"})...))
 }
 
 func (b *bubblewrap) Run(ctx context.Context, container *Container) (int, error) {

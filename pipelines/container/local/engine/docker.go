@@ -43,7 +43,7 @@ func findDocker(ctx context.Context, name string) (Engine, error) {
 	defer cancel()
 	found := &docker{program}
 	// Unlike `version`, `info` needs the engine as well as the client in both.
-	if _, err := output(found.command(ctx, "info")); err != nil {
+	if err := execute(found.command(ctx, "info")); err != nil {
 		return nil, err
 	}
 	return found, nil
@@ -58,8 +58,8 @@ func (d *docker) command(ctx context.Context, args ...string) *exec.Cmd {
 
 func (d *docker) Run(ctx context.Context, container *Container) (int, error) {
 	archive, image := container.Image.Archive()
-	if _, err := output(d.command(ctx, "image", "inspect", image)); err != nil {
-		if _, err := output(d.command(ctx, "load", "--input", archive)); err != nil {
+	if err := execute(d.command(ctx, "image", "inspect", image)); err != nil {
+		if err := execute(d.command(ctx, "load", "--input", archive)); err != nil {
 			return 0, fmt.Errorf("%s cannot load the image: %w", filepath.Base(d.program), err)
 		}
 	}
@@ -122,8 +122,7 @@ func (d *docker) create(ctx context.Context, name, image string, container *Cont
 	defer os.Remove(envFile)
 	command := d.command(ctx, slices.Concat(args, []string{image}, container.Command[1:])...)
 	command.Env = inherited
-	_, err := output(command)
-	return err
+	return execute(command)
 }
 
 // mountValue is a line of CSV, so that a path may hold commas and quotes.

@@ -88,13 +88,13 @@ func Find(ctx context.Context, progress io.Writer) (Engine, error) {
 	return nil, fmt.Errorf("no container runtime works; install or repair one of these:\n%w", errors.Join(reasons...))
 }
 
-// output runs a command, and on failure returns what it said.
-func output(command *exec.Cmd) (string, error) {
+// execute runs a command, and on failure returns what it said.
+func execute(command *exec.Cmd) error {
 	var complaint strings.Builder
 	command.Stderr, command.WaitDelay = &complaint, pipeGrace
-	printed, err := command.Output()
+	err := command.Run()
 	if said := strings.TrimSpace(complaint.String()); err != nil && said != "" {
 		err = errors.New(said)
 	}
-	return string(printed), err
+	return err
 }

@@ -192,7 +192,7 @@ var _ = Describe("loading", func() {
 
 	It("loses nothing when stores share a folder", func() {
 		var group sync.WaitGroup
-		for _, own := range strings.Fields("a b c d e f") {
+		for _, own := range []string{"a", "b", "c", "d", "e", "f"} {
 			archive := fileOf(dockerArchive(map[string]v1.Image{tag: imageOf("version=" + own), "troth.local/own:" + own: imageOf("version=same")}))
 			group.Go(func() {
 				defer GinkgoRecover()

@@ -138,9 +138,15 @@ func RemoveAll(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil
 	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	// fs.WalkDir would not enter a folder whose name is not UTF-8.
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
+			_ = root.Chmod("."+strings.TrimPrefix(path, dir), 0o700)
 		}
 		return nil
 	})

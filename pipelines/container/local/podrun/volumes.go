@@ -191,7 +191,7 @@ func writeFiles(dir string, all files) error {
 		}
 		target := filepath.Join(dir, name)
 		err := errors.Join(os.MkdirAll(filepath.Dir(target), 0o755), os.WriteFile(target, all[name].content, 0o600),
-			os.Chmod(target, fs.FileMode(all[name].mode&0o777))) //nolint:gosec // The mask keeps it in range.
+			os.Chmod(target, fs.FileMode(all[name].mode&0o777)))
 		for parent := filepath.Dir(name); parent != "." && err == nil; parent = filepath.Dir(parent) {
 			err = os.Chmod(filepath.Join(dir, parent), 0o755)
 		}
