@@ -127,7 +127,10 @@ var _ = Describe("the executor", func() {
 	})
 
 	It("leaves no process of a run that is stopped as it starts", func(ctx context.Context) {
+		// The search for a runtime starts processes too, and their command lines name a temporary folder.
+		temporary := GinkgoT().TempDir()
 		executor := newRig(local.Options{})
+		GinkgoT().Setenv("TMPDIR", temporary)
 		run, marker := sleeper()
 		for delay := range 40 {
 			executor.start(run)
@@ -136,6 +139,7 @@ var _ = Describe("the executor", func() {
 		}
 		executor.stop()
 		Eventually(processesWith(marker)).Should(BeEmpty())
+		Eventually(processesWith(temporary)).Should(BeEmpty())
 	})
 
 	It("keeps the newest runs of each pipeline of an owner, also after a restart", func(ctx context.Context) {

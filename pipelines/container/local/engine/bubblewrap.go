@@ -64,10 +64,26 @@ func findBubblewrap(ctx context.Context, progress io.Writer) (Engine, error) {
 func probe(ctx context.Context, program string, options ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	runtime.LockOSThread() // See Run.
-	defer runtime.UnlockOSThread()
 	host := []string{"--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"}
-	return execute(exec.CommandContext(ctx, program, slices.Concat(isolation, host, options, []string{"/bin/sh", "-c", ":"})...))
+	command := exec.CommandContext(ctx, program, slices.Concat(isolation, host, options, []string{"/bin/sh", "-c", ":"})...)
+	return tethered(command, execute)
+}
+
+// tethered calls run so that all of a bubblewrap command's processes end with its context, or with this process.
+func tethered(command *exec.Cmd, run func(*exec.Cmd) error) error {
+	// --die-with-parent takes hold only once the container is set up. The guard covers the time before.
+	guard, err := startGuard("kill", "-s", "KILL", "0")
+	if err != nil {
+		return err
+	}
+	defer guard.finish()
+	guard.adopt(command)
+	command.Cancel, command.WaitDelay = guard.input.Close, pipeGrace
+
+	// --die-with-parent follows the thread that started bubblewrap, and Go may end a thread that it is free to reuse.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	return run(command)
 }
 
 func (b *bubblewrap) Run(ctx context.Context, container *Container) (int, error) {
@@ -87,27 +103,18 @@ func (b *bubblewrap) Run(ctx context.Context, container *Container) (int, error)
 	}
 	defer statusFile.Close()
 
-	// --die-with-parent takes hold only once the container is set up. The guard covers the time before.
-	guard, err := startGuard("kill", "-s", "KILL", "0")
-	if err != nil {
-		return 0, err
-	}
-	defer guard.finish()
 	command := exec.CommandContext(ctx, b.program, append([]string{"--args", "3", "--json-status-fd", "4", "--"}, container.Command...)...)
 	command.ExtraFiles = []*os.File{optionsFile, statusFile}
 	command.Env, command.Stdout, command.Stderr = []string{}, container.Log, container.Log
-	command.Cancel, command.WaitDelay = guard.input.Close, pipeGrace
-	guard.adopt(command)
-
-	// --die-with-parent follows the thread that started bubblewrap, and Go may end a thread that it is free to reuse.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if err := command.Start(); err != nil {
-		return 0, err
-	}
-	container.Started()
-	_ = command.Wait() // Its exit code does not tell the container's failure from its own.
-	return reportedExitCode(statusFile), ctx.Err()
+	err = tethered(command, func(command *exec.Cmd) error {
+		if err := command.Start(); err != nil {
+			return err
+		}
+		container.Started()
+		_ = command.Wait() // Its exit code does not tell the container's failure from its own.
+		return ctx.Err()
+	})
+	return reportedExitCode(statusFile), err
 }
 
 func reportedExitCode(statusFile *os.File) int {
