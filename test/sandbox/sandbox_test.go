@@ -133,12 +133,25 @@ var _ = Describe("a sandbox", Ordered, func() {
 		Expect(s.kubectl("worker-2", "get", "statefulsets", "--all-namespaces")).To(ContainSubstring("orders-prod"))
 	})
 
+	It("carries on after its servers are killed", func() {
+		before := identities()
+		for _, name := range []string{"etcd", "platform", "worker-1", "agent-worker-1"} {
+			killed := s.kill(name)
+			Eventually(s.pid).WithArguments(name).ShouldNot(Equal(killed))
+		}
+		s.troth("up")
+		Expect(identities()).To(Equal(before))
+		resize("large")
+	})
+
 	It("is as it was after down and up, with the user's edits", func() {
 		s.kubectl("platform", "label", "destination/worker-1", "zone=north")
 		before, addresses := identities(), s.addresses()
 		s.troth("down")
 		Expect(s.processes()).To(BeEmpty())
-		Expect(try(trothPath, "sandbox", "status", "--dir", string(s))).Error().To(HaveOccurred())
+		status, err := try(trothPath, "sandbox", "status", "--dir", string(s))
+		Expect(err).To(HaveOccurred())
+		Expect(status).To(ContainSubstring("the sandbox is down"))
 
 		Expect(s.troth("up")).NotTo(ContainSubstring("Warning"))
 		Consistently(identities, "3s").Should(Equal(before))
