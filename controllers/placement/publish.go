@@ -34,9 +34,11 @@ func (r *reconciler) publish(ctx context.Context, placement *api.WorkPlacement, 
 		return observed{}, err
 	}
 	dir, refusal, err := r.claim(ctx, placement, destination)
-	if refusal != nil || err != nil {
-		seen.outcome.Err = refusal
+	if err != nil {
 		return seen, err
+	}
+	if seen.outcome.Err = refusal; refusal != nil {
+		return seen, nil //nolint:nilerr // The refusal goes on the status, and a watch ends it.
 	}
 	group, err := r.groupOf(ctx, placement)
 	if err != nil {

@@ -44,8 +44,8 @@ func (r *reconciler) finalize(ctx context.Context, placement *api.WorkPlacement,
 // An agent deletes objects only when it reads a tombstone. The tombstone goes
 // once the agent confirms, and stays if the worker is abandoned, in case it returns.
 func (r *reconciler) withdraw(ctx context.Context, placement *api.WorkPlacement, destination *api.Destination) (*api.Delivery, error) {
-	dir, refusal, err := r.claim(ctx, placement, destination)
-	if refusal != nil || err != nil {
+	dir, _, err := r.claim(ctx, placement, destination)
+	if dir == "" {
 		// A placement that has no folder wrote nothing.
 		return nil, err
 	}

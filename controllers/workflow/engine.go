@@ -149,7 +149,7 @@ func (e *Engine) follow(ctx context.Context, s *Subject, p progress, works *[]ap
 		result, err := pipelines.Interpret(collected, record.Action)
 		if err != nil {
 			p.fail(err.Error())
-			return pipelines.State{}, nil //nolint:nilerr // It is the pipeline's failure, and is on the status.
+			return pipelines.State{}, nil
 		}
 		if err = e.store(ctx, s, p, result, works); err != nil {
 			record.Cause = loop.Clip("its result cannot be stored: " + err.Error())

@@ -118,7 +118,7 @@ var _ = DescribeTable("planning a workflow",
 )
 
 var _ = It("settles on the last spec within a bounded number of runs, whatever came before", func() {
-	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) //nolint:gosec // Any bits will do for a seed.
+	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 	choices := []string{"ok", "ok", "suspend", "retry", "lost", "trouble", "edit", "manual", "resume", "pause", "unpause", "hold", "release", "minutes"}
 	for range 2000 {
 		var history []string

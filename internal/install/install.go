@@ -63,7 +63,7 @@ func Apply(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	fmt.Fprintf(i.progress, "Applying %d objects to %s\n", len(objects), config.Host)
 	for _, object := range objects {
-		if err := i.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("troth-install"), client.ForceOwnership); err != nil {
+		if err := i.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("troth-install"), client.ForceOwnership); err != nil {
 			return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}

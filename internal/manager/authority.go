@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	authoritySecret = "troth-manager-ca" //nolint:gosec // A name, not a credential.
+	authoritySecret = "troth-manager-ca"
 	servingLifetime = 48 * time.Hour
 	// clockSkew lets a node whose clock is behind accept a new certificate.
 	clockSkew = time.Hour

@@ -25,13 +25,14 @@ var _ = It("tells apart lists that join to the same text", func() {
 })
 
 var _ = It("makes valid and distinct names from any valid one", func() {
-	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) //nolint:gosec // Any bits will do for a seed.
+	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 	namespaces := map[string]string{}
 	for range 2000 {
-		name := "a"
+		parts := []string{"a"}
 		for range random.IntN(120) {
-			name += []string{"a", "-a", ".a"}[random.IntN(3)]
+			parts = append(parts, []string{"a", "-a", ".a"}[random.IntN(3)])
 		}
+		name := strings.Join(parts, "")
 		Expect(validation.IsValidLabelValue(names.Label(name))).To(BeEmpty(), name)
 		candidate := names.Candidate(name, name, 0)
 		Expect(append(validation.IsDNS1123Subdomain(candidate), validation.IsValidLabelValue(candidate)...)).To(BeEmpty(), name)

@@ -53,6 +53,6 @@ func (c Choices) Record(work *api.Work) {
 		delete(work.Annotations, api.DestinationsAnnotation)
 		return
 	}
-	recorded, _ := json.Marshal(c)
+	recorded, _ := json.Marshal(c) //nolint:errchkjson // Strings always encode.
 	metav1.SetMetaDataAnnotation(&work.ObjectMeta, api.DestinationsAnnotation, string(recorded))
 }

@@ -83,28 +83,28 @@ var _ = DescribeTable("matching",
 )
 
 var _ = DescribeTable("placing",
-	func(request string, seen schedule.Observed, want, recorded []string, unplaced bool) {
+	func(request string, seen schedule.Observed, want, recorded []string, unplaced int) {
 		seen.Destinations = append(seen.Destinations, dest("dev", "env=dev"))
 		decision := schedule.Plan(workFor(request, "env=prod"), seen)
 		Expect(targets(decision)).To(Equal(want))
 		Expect(decision.Choices[group]).To(Equal(recorded))
-		Expect(len(decision.Unplaced) > 0).To(Equal(unplaced))
+		Expect(decision.Unplaced).To(HaveLen(unplaced))
 	},
-	Entry("a request picks a match", "r", schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod")}}, []string{"a"}, []string{"a"}, false),
-	Entry("a request waits when nothing matches", "r", schedule.Observed{}, nil, nil, true),
+	Entry("a request picks a match", "r", schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod")}}, []string{"a"}, []string{"a"}, 0),
+	Entry("a request waits when nothing matches", "r", schedule.Observed{}, nil, nil, 1),
 	Entry("a request stays where it no longer matches", "r",
-		schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod")}, Placements: placed(group, "dev", false)}, []string{"dev!"}, []string{"dev"}, false),
+		schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod")}, Placements: placed(group, "dev", false)}, []string{"dev!"}, []string{"dev"}, 0),
 	Entry("a request whose placement is lost keeps its choice, though that Destination is missing too", "r",
-		schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod")}, Choices: schedule.Choices{group: {"b"}}}, []string{"b!"}, []string{"b"}, false),
+		schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod")}, Choices: schedule.Choices{group: {"b"}}}, []string{"b!"}, []string{"b"}, 0),
 	Entry("a request waits for its placement to be finalized", "r",
-		schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod")}, Placements: placed(group, "dev", true), Choices: schedule.Choices{group: {"dev"}}}, nil, []string{"dev"}, false),
+		schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod")}, Placements: placed(group, "dev", true), Choices: schedule.Choices{group: {"dev"}}}, nil, []string{"dev"}, 0),
 	Entry("a cleared choice is not recorded again", "r",
-		schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod")}, Placements: placed(group, "dev", true)}, nil, nil, false),
+		schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod")}, Placements: placed(group, "dev", true)}, nil, nil, 0),
 	Entry("a dependency goes to every match and stays on the rest", "",
 		schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod"), dest("b", "env=prod")}, Placements: placed(group, "dev", false)},
-		[]string{"a", "b", "dev!"}, []string{"a", "b", "dev"}, false),
+		[]string{"a", "b", "dev!"}, []string{"a", "b", "dev"}, 0),
 	Entry("a dependency is not placed over one that is going", "",
-		schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod")}, Placements: placed(group, "a", true)}, nil, nil, false),
+		schedule.Observed{Destinations: []api.Destination{dest("a", "env=prod")}, Placements: placed(group, "a", true)}, nil, nil, 0),
 )
 
 var _ = It("removes the placements of a group that has left the Work", func() {
@@ -114,7 +114,7 @@ var _ = It("removes the placements of a group that has left the Work", func() {
 })
 
 var _ = It("spreads requests, keeps each one's output together, and never moves one", func() {
-	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) //nolint:gosec // Any bits will do for a seed.
+	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 	var fleet []api.Destination
 	for i := range 5 {
 		fleet = append(fleet, dest(fmt.Sprint("d", i), "env=prod"))

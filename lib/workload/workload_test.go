@@ -47,7 +47,7 @@ var _ = It("lists files as a directory walk does", func() {
 })
 
 var _ = It("gives back any groups whole, within the limit on one Work, and notices a lost Chunk", func(ctx SpecContext) {
-	source := rand.NewChaCha8([32]byte{byte(GinkgoRandomSeed())}) //nolint:gosec // Any bits will do for a seed.
+	source := rand.NewChaCha8([32]byte{byte(GinkgoRandomSeed())})
 	packer, inline := &workload.Packer{}, 0
 	var group api.WorkloadGroup
 	for _, size := range []int{0, 100_000, 100_000, 10, 1_000_000} {

@@ -38,6 +38,8 @@ var (
 )
 
 var _ = BeforeSuite(func(ctx SpecContext) {
+	// The suite must never fall back on a container engine that happens to be installed.
+	GinkgoT().Setenv("TROTH_RUNTIME", "bubblewrap")
 	cluster = testenv.StartCluster()
 	// The cluster comes with the bare CRDs, which an installation would take for those of Kratix.
 	Expect(cluster.Client.DeleteAllOf(ctx, &apiextensionsv1.CustomResourceDefinition{})).To(Succeed())

@@ -77,8 +77,7 @@ func (l *Of[T]) Reconcile(ctx context.Context, request reconcile.Request) (recon
 	}
 	switch {
 	case ctx.Err() != nil:
-		// The manager is stopping, and the next one starts from what is stored.
-		return reconcile.Result{}, nil
+		return reconcile.Result{}, nil //nolint:nilerr // The manager is stopping, and the next one starts from what is stored.
 	case Passing(err):
 		return reconcile.Result{RequeueAfter: firstRetry}, nil
 	case object.GetDeletionTimestamp() != nil && len(object.GetFinalizers()) == 0 && client.IgnoreNotFound(err) == nil:
