@@ -77,6 +77,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		kube.OnChange(ctx, mgr.GetCache(), &api.Work{}, func(changed *api.Work) {
 			if owner, owned := index.OwnerOf(changed); owned {
 				options.Hub.Wake(owner)
+				kinds.WakeIfClosing(ctx, owner.Promise)
 			}
 		}),
 		promise.Setup(mgr, engine, kinds),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -22,6 +23,10 @@ import (
 
 // destinationLabel marks what was made for a Destination's agent.
 const destinationLabel = "troth.dev/destination"
+
+// enrolmentCheck is how often an agent's namespace and rights are read, and repaired if need be.
+// Watching them would mean caching every namespace's roles.
+const enrolmentCheck = 5 * time.Minute
 
 // agentAccess lets an agent report in its own namespace and watch its own Destination, and nothing else.
 func agentAccess(destination *api.Destination) []client.Object {
@@ -44,7 +49,7 @@ func agentLabels(destination *api.Destination) map[string]string {
 }
 
 func (r *Reconciler) enrolAgent(ctx context.Context, destination *api.Destination) error {
-	if uid, _ := r.enrolled.Load(destination.Name); destination.Spec.Agent == nil || uid == destination.UID {
+	if _, enrolled := r.enrolled.Get(destination.UID); destination.Spec.Agent == nil || enrolled {
 		return nil
 	}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.AgentNamespace(destination.Name)}}
@@ -65,7 +70,7 @@ func (r *Reconciler) enrolAgent(ctx context.Context, destination *api.Destinatio
 	if err := r.clients.EnsureAccess(ctx, destinationLabel, agentAccess(destination)...); err != nil {
 		return err
 	}
-	r.enrolled.Store(destination.Name, destination.UID)
+	r.enrolled.Set(destination.UID, nil, enrolmentCheck)
 	return nil
 }
 
@@ -75,6 +80,6 @@ func (r *Reconciler) dismissAgent(ctx context.Context, destination *api.Destinat
 	if wanted || !controllerutil.ContainsFinalizer(destination, api.CleanupFinalizer) {
 		return nil
 	}
-	r.enrolled.Delete(destination.Name)
+	r.enrolled.Delete(destination.UID)
 	return r.clients.RemoveAll(ctx, agentLabels(destination), append(kube.RoleLists(), &corev1.NamespaceList{})...)
 }

@@ -54,7 +54,7 @@ func (r *Reconciler) writeCanaries(ctx context.Context, destination *api.Destina
 	}
 	ready := apimeta.FindStatusCondition(destination.Status.Conditions, meta.ReadyCondition)
 	if !loop.VerdictOf(ready).Holds() || ready.ObservedGeneration != destination.Generation {
-		r.Written(destination, outcome.Revision)
+		r.revisions.Store(destination.Name, outcome.Revision)
 	}
 	if present {
 		return loop.True("TestDocumentsWritten", "Test documents written to State Store")

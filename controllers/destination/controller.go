@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/fluxcd/pkg/apis/meta"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -40,13 +42,13 @@ type Reconciler struct {
 	waker    loop.Waker
 	// revisions holds, for each Destination, the latest revision that its agent should pull.
 	revisions sync.Map
-	// enrolled maps a Destination's name to the UID for which its agent's rights were set up.
-	enrolled sync.Map
+	// enrolled holds the UIDs of the Destinations whose agents' rights were checked lately.
+	enrolled *cache.Expiring
 }
 
 // Setup adds the controller.
 func Setup(ctx context.Context, mgr ctrl.Manager, clients kube.Clients, stores *statestore.Registry, recorder events.EventRecorder) (*Reconciler, error) {
-	r := &Reconciler{clients: clients, stores: stores, recorder: recorder}
+	r := &Reconciler{clients: clients, stores: stores, recorder: recorder, enrolled: cache.NewExpiring()}
 	stores.Subscribe(ownerKind, statestore.Subscriber{
 		Outcome: r.waker.Wake,
 		Store: func(store api.StateStoreReference) {
@@ -74,7 +76,6 @@ func (r *Reconciler) Written(destination *api.Destination, revision string) {
 func (r *Reconciler) forget(_ context.Context, key client.ObjectKey) error {
 	r.stores.Forget(statestore.Owner{Kind: ownerKind, ObjectKey: key})
 	r.revisions.Delete(key.Name)
-	r.enrolled.Delete(key.Name)
 	return nil
 }
 
@@ -94,11 +95,15 @@ func (r *Reconciler) reconcile(ctx context.Context, destination *api.Destination
 	if err := r.enrolAgent(ctx, destination); err != nil {
 		return ctrl.Result{}, errors.Join(err, r.report(ctx, destination, loop.False(notReadyReason, err.Error())))
 	}
-	return ctrl.Result{}, r.report(ctx, destination, r.writeCanaries(ctx, destination))
+	var result ctrl.Result
+	if destination.Spec.Agent != nil {
+		result.RequeueAfter = enrolmentCheck
+	}
+	return result, r.report(ctx, destination, r.writeCanaries(ctx, destination))
 }
 
 func (r *Reconciler) finalize(ctx context.Context, destination *api.Destination) error {
-	if destination.Spec.Cleanup == api.CleanupAll {
+	if destination.Spec.Cleanup == api.CleanupAll && controllerutil.ContainsFinalizer(destination, api.DestinationCleanupFinalizer) {
 		if waiting, err := r.empty(ctx, destination); err != nil || !waiting.Holds() {
 			return errors.Join(err, r.report(ctx, destination, waiting))
 		}
@@ -119,8 +124,14 @@ func (r *Reconciler) empty(ctx context.Context, destination *api.Destination) (l
 	if err := r.clients.List(ctx, &placements, index.PlacementsOn(destination.Name)); err != nil {
 		return loop.Verdict{}, err
 	}
-	for i := range placements.Items {
-		if err := r.clients.Remove(ctx, &placements.Items[i]); err != nil {
+	// Requests' objects may need an operator among the dependencies in order to go.
+	ofRequest := func(placement api.WorkPlacement) bool { return placement.Spec.ResourceName != "" }
+	requestsLeft := slices.ContainsFunc(placements.Items, ofRequest)
+	for _, placement := range placements.Items {
+		if requestsLeft && !ofRequest(placement) {
+			continue
+		}
+		if err := r.clients.Remove(ctx, &placement); err != nil {
 			return loop.Verdict{}, err
 		}
 	}
@@ -147,7 +158,7 @@ func (r *Reconciler) report(ctx context.Context, destination *api.Destination, v
 			status.Agent = nil
 			return
 		}
-		if uid, _ := r.enrolled.Load(destination.Name); uid == destination.UID && status.Agent == nil {
+		if _, enrolled := r.enrolled.Get(destination.UID); enrolled && status.Agent == nil {
 			status.Agent = &api.AgentStatus{Namespace: names.AgentNamespace(destination.Name)}
 		}
 		if revision, found := r.revisions.Load(destination.Name); found && status.Agent != nil {

@@ -34,11 +34,8 @@ func (r *reconciler) publish(ctx context.Context, placement *api.WorkPlacement, 
 		return observed{}, err
 	}
 	dir, refusal, err := r.claim(ctx, placement, destination)
-	if err != nil {
-		return seen, err
-	}
-	if seen.outcome.Err = refusal; refusal != nil {
-		return seen, nil //nolint:nilerr // The refusal goes on the status, and a watch ends it.
+	if dir == "" {
+		return seen.failing(refusal, nil), err
 	}
 	group, err := r.groupOf(ctx, placement)
 	if err != nil {
@@ -52,13 +49,13 @@ func (r *reconciler) publish(ctx context.Context, placement *api.WorkPlacement, 
 	}
 
 	seen.version = at.version(workload.Fingerprint(group))
-	seen.intact = placement.Status.Written == seen.version
 	seen.outcome, seen.digest = r.put(at, seen.version, seen.worker, func() (store.Change, string, error) {
 		var files map[string][]byte
 		files, err = workload.Unpack(ctx, r.Live, placement.Namespace, group)
 		wanted, digest := update(at, files)
 		return wanted, digest, err
 	})
+	seen.intact = placement.Status.Written == seen.version && !seen.outcome.Disturbed
 	return seen, err
 }
 

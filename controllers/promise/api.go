@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -52,18 +53,27 @@ func (r *reconciler) serve(ctx context.Context, s *workflow.Subject, update bool
 	if served == nil {
 		return nil, refused
 	}
-	if err := r.startKind(ctx, s.Owner.Promise, served); refused == nil {
-		return served, err
+	// A CRD whose new names clash stays established under its old ones, so its requests are still served.
+	err = r.startKind(ctx, s.Owner.Promise, served)
+	if accepted := apihelpers.FindCRDCondition(served, apiextensionsv1.NamesAccepted); update && refused == nil && accepted != nil && accepted.Status == apiextensionsv1.ConditionFalse {
+		refused = refusal{fmt.Errorf("spec.api: %s in group %s; choose other names", accepted.Message, served.Spec.Group)}
 	}
-	return served, refused
+	if err == nil || errors.Is(err, errNotServedYet) {
+		return served, cmp.Or(refused, err)
+	}
+	return served, err
 }
 
 func (r *reconciler) servedBy(ctx context.Context, reader client.Reader, promise string) (*crd, error) {
 	var crds apiextensionsv1.CustomResourceDefinitionList
-	if err := reader.List(ctx, &crds, client.MatchingLabels{api.PromiseNameLabel: promise}); err != nil || len(crds.Items) == 0 {
+	if err := reader.List(ctx, &crds, client.MatchingLabels{api.PromiseNameLabel: promise}); err != nil {
 		return nil, err
 	}
-	return &crds.Items[0], nil
+	// A CRD among a Promise's dependencies may carry its label too.
+	if at := slices.IndexFunc(crds.Items, func(labelled crd) bool { return labelled.Annotations[appliedAnnotation] != "" }); at >= 0 {
+		return &crds.Items[at], nil
+	}
+	return nil, nil
 }
 
 // applyCRD gives the CRD that the Promise serves afterwards, whether or not it fails.
@@ -114,7 +124,7 @@ func (r *reconciler) writeCRD(ctx context.Context, promise string, wanted *crd) 
 			return nil, err
 		}
 	}
-	if live.Annotations[appliedAnnotation] == wanted.Annotations[appliedAnnotation] {
+	if live.Labels[api.PromiseNameLabel] == promise && live.Annotations[appliedAnnotation] == wanted.Annotations[appliedAnnotation] {
 		return live, nil
 	}
 	live.Spec = wanted.Spec
@@ -130,9 +140,6 @@ func overlay(kept, ours map[string]string) map[string]string {
 
 // startKind gives the manager its rights on a kind, which it has on no other, and starts its controller.
 func (r *reconciler) startKind(ctx context.Context, promise string, served *crd) error {
-	if names := apihelpers.FindCRDCondition(served, apiextensionsv1.NamesAccepted); names != nil && names.Status == apiextensionsv1.ConditionFalse {
-		return refusal{fmt.Errorf("spec.api: %s in group %s; choose other names", names.Message, served.Spec.Group)}
-	}
 	if !apihelpers.IsCRDConditionTrue(served, apiextensionsv1.Established) {
 		return errNotServedYet
 	}

@@ -29,7 +29,7 @@ func (r *reconciler) finalize(ctx context.Context, s *workflow.Subject, paused b
 	}
 	name := s.Owner.Promise
 	served, err := r.serve(ctx, s, false)
-	if err != nil && !errors.Is(err, errNotServedYet) && !errors.As(err, &refusal{}) {
+	if err != nil && !errors.Is(err, errNotServedYet) {
 		return ctrl.Result{}, errors.Join(err, s.ReportDeletion(ctx, loop.False("", err.Error())))
 	}
 	kind := r.kinds.Of(name)
@@ -49,6 +49,12 @@ func (r *reconciler) finalize(ctx context.Context, s *workflow.Subject, paused b
 	if len(requests) > 0 {
 		return ctrl.Result{}, errors.Join(r.removeRequests(ctx, kind, requests), s.ReportDeletion(ctx, awaiting(requests)))
 	}
+	if left, err := r.removeStrayWorks(ctx, name); err != nil || left != nil {
+		if left != nil {
+			err = errors.Join(err, s.ReportDeletion(ctx, loop.Unknown("", "Waiting for "+r.Describe(left)+", whose request has gone")))
+		}
+		return ctrl.Result{}, err
+	}
 	if gone, err := r.RemoveOutput(ctx, s); !gone {
 		return ctrl.Result{}, err
 	}
@@ -66,6 +72,19 @@ func (r *reconciler) finalize(ctx context.Context, s *workflow.Subject, paused b
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{}, s.Release(ctx)
+}
+
+// removeStrayWorks deletes the output of requests that went without their finalizer, and gives a Work that is still there.
+func (r *reconciler) removeStrayWorks(ctx context.Context, promise string) (*api.Work, error) {
+	var works api.WorkList
+	err := r.Live.List(ctx, &works, client.MatchingLabels{api.PromiseNameLabel: promise, api.WorkTypeLabel: api.WorkTypeResource})
+	if err != nil || len(works.Items) == 0 {
+		return nil, err
+	}
+	for i := range works.Items {
+		err = errors.Join(err, r.Remove(ctx, &works.Items[i]))
+	}
+	return &works.Items[0], err
 }
 
 func isConfiguring(request *unstructured.Unstructured) bool {

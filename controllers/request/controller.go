@@ -71,7 +71,10 @@ func offerOf(promise *api.Promise) offer {
 	case promise.Status.Status != api.PromiseAvailable:
 		// Whoever made the request may not be able to read the Promise.
 		why := loop.VerdictOf(ready)
-		why.Reason, why.Message = api.PromiseUnavailableReason, fmt.Sprintf("Promise %s is unavailable: %s", promise.Name, ready.Message)
+		if why.Reason == api.PipelineFailingReason || why.Reason == api.PipelineFailedReason {
+			why.Message = "Its own pipeline is failing. The log is on the Promise, since it may hold the platform's secrets"
+		}
+		why.Reason, why.Message = api.PromiseUnavailableReason, fmt.Sprintf("Promise %s is unavailable: %s", promise.Name, why.Message)
 		return offer{why: why}
 	}
 	return offer{open: true}
@@ -82,7 +85,10 @@ func notePromise(s *workflow.Subject, standing workflow.Standing, promise offer)
 	switch {
 	case standing.Held && !promise.open && !promise.undecided:
 		s.Set(api.PromiseAvailableCondition, loop.False("PromiseRequirementsNotInstalled", "Promise Requirements are not installed"))
-		s.Status.Message = "Pending"
+		// A request that is up to date may not run again, and would lose its pipeline's message.
+		if s.Status.ObservedGeneration != s.Object.GetGeneration() {
+			s.Status.Message = "Pending"
+		}
 	case promise.open && apimeta.FindStatusCondition(s.Status.Conditions, api.PromiseAvailableCondition) != nil:
 		s.Set(api.PromiseAvailableCondition, loop.True("PromiseAvailable", "Promise Requirements are met"))
 	}

@@ -131,14 +131,14 @@ func (k *Kinds) newController(promise string, kind *Kind) (controller.Controller
 		k.engine.Hub.Wake(pipelines.Owner{Promise: promise})
 		_, err := kind.informer.AddEventHandler(kube.AnyChange(func(request *unstructured.Unstructured) {
 			kind.waker.Wake(client.ObjectKeyFromObject(request))
-			k.wakeIfClosing(ctx, promise)
+			k.WakeIfClosing(ctx, promise)
 		}))
 		return err
 	}))
 }
 
-// wakeIfClosing tells a Promise that is being deleted of a change to one of its requests.
-func (k *Kinds) wakeIfClosing(ctx context.Context, name string) {
+// WakeIfClosing tells a Promise that is being deleted of a change to one of its requests, or their Works.
+func (k *Kinds) WakeIfClosing(ctx context.Context, name string) {
 	var promise api.Promise
 	if k.engine.Get(ctx, client.ObjectKey{Name: name}, &promise, client.UnsafeDisableDeepCopy) == nil && promise.DeletionTimestamp != nil {
 		k.engine.Hub.Wake(pipelines.Owner{Promise: name})

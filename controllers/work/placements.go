@@ -50,6 +50,10 @@ func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Ob
 	if err := eachAtOnce(decision.Targets, func(target schedule.Target) error { return r.place(ctx, work, target, existing[target.Slot]) }); err != nil {
 		return err
 	}
+	// Files that moved to another group must be in the store there before they leave the old one.
+	if len(decision.Unplaced) > 0 || slices.ContainsFunc(decision.Targets, func(target schedule.Target) bool { return !isWritten(work, existing[target.Slot]) }) {
+		return nil
+	}
 	return eachAtOnce(decision.Obsolete, func(slot schedule.Slot) error { return r.Remove(ctx, existing[slot]) })
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/fluxcd/pkg/apis/meta"
-	apimeta "k8s.io/apimachinery/pkg/api/meta"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/delivery"
@@ -32,17 +31,16 @@ func count(work *api.Work, placements []api.WorkPlacement, decision schedule.Dec
 	for _, target := range decision.Targets {
 		placement, state := bySlot[target.Slot], delivery.Writing(target.Destination)
 		delete(bySlot, target.Slot)
-		current := placement != nil && placement.Spec.Generation == work.Generation && placement.Status.ObservedGeneration == placement.Generation
-		if current {
+		if isCurrent(work, placement) {
 			state = placement.Status.Delivery
 		}
 		switch {
 		case state.State == api.DeliveryWriteFailed:
 			t.failing = append(t.failing, placement.Name)
+		case !isWritten(work, placement):
+			t.unwritten = true
 		case target.Misplaced:
 			t.misplaced = append(t.misplaced, target.Destination)
-		case !current || !apimeta.IsStatusConditionTrue(placement.Status.Conditions, api.WriteSucceededCondition):
-			t.unwritten = true
 		}
 		t.deliveries = append(t.deliveries, state)
 	}
@@ -55,6 +53,16 @@ func count(work *api.Work, placements []api.WorkPlacement, decision schedule.Dec
 		t.deliveries = append(t.deliveries, unplaced(group))
 	}
 	return t
+}
+
+// isCurrent reports whether a placement, which may be nil, has a status about this generation of work.
+func isCurrent(work *api.Work, placement *api.WorkPlacement) bool {
+	return placement != nil && placement.Spec.Generation == work.Generation && placement.Status.ObservedGeneration == placement.Generation
+}
+
+// isWritten is also true of a placement whose Destination has gone, where nothing is left to write.
+func isWritten(work *api.Work, placement *api.WorkPlacement) bool {
+	return isCurrent(work, placement) && placement.Status.Delivery.State != api.DeliveryWriteFailed
 }
 
 func unplaced(group schedule.Unplaced) api.Delivery {
@@ -87,11 +95,11 @@ func summarize(work *api.Work, placements []api.WorkPlacement, decision schedule
 	case len(t.unplaced) > 0:
 		scheduled = loop.False("UnscheduledWorkloads", fmt.Sprintf("No matching destination found for workloadGroups: %v", t.unplaced))
 		ready = loop.False(scheduled.Reason, pending)
+	case t.unwritten:
+		ready = loop.False("WritePending", pending)
 	case len(t.misplaced) > 0:
 		scheduled = loop.False(api.DestinationSelectorMismatchReason, fmt.Sprintf("Destinations that no longer match: %v", t.misplaced))
 		ready = loop.False(api.MisplacedReason, "Misplaced")
-	case t.unwritten:
-		ready = loop.False("WritePending", pending)
 	}
 	status := &work.Status
 	scheduled.Set(&status.Conditions, api.ScheduleSucceededCondition, work.Generation)

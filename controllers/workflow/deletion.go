@@ -19,13 +19,14 @@ import (
 // for a workflow that the Gate keeps waiting.
 func (e *Engine) RunDeleteWorkflow(ctx context.Context, s *Subject, gate Gate, held loop.Verdict) (bool, ctrl.Result, error) {
 	record := s.Status.Troth.Workflow
+	// A Promise that was refused has nothing to undo, and its pipeline could undo what a rival made.
+	neverInstalled := record.Action == "" && (s.Owner.IsPromise() || s.Definition.Invalid != nil)
 	switch {
 	case gate.Paused:
 	case record.Action == api.ActionDelete && Current(&s.Status) == nil:
 		e.Hub.Dismiss(s.Owner)
 		return true, ctrl.Result{}, nil
-	case s.Object.GetAnnotations()[api.SkipDeleteWorkflowAnnotation] == "true", s.Definition.Invalid != nil && record.Runs == 0:
-		// A Promise that is invalid and never ran has nothing to undo.
+	case s.Object.GetAnnotations()[api.SkipDeleteWorkflowAnnotation] == "true", neverInstalled:
 		e.Hub.Dismiss(s.Owner)
 		return true, ctrl.Result{}, e.Executor.Prune(ctx, s.Owner, 0)
 	}

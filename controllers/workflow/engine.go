@@ -90,7 +90,8 @@ func (e *Engine) Reconcile(ctx context.Context, s *Subject, gate Gate, summarize
 	}
 	next := plan(p, seen)
 	if done() && p.configuring() {
-		if works, err = e.complete(ctx, s, p, works); err != nil {
+		complete(s, p)
+		if err := e.removeUnlisted(ctx, s, works); err != nil {
 			return ctrl.Result{}, err
 		}
 	}
@@ -195,20 +196,11 @@ func (e *Engine) store(ctx context.Context, s *Subject, p progress, result *pipe
 	return nil
 }
 
-// complete closes a configure workflow, and removes the output of pipelines that it no longer lists.
-func (e *Engine) complete(ctx context.Context, s *Subject, p progress, works []api.Work) ([]api.Work, error) {
-	for i := range works {
-		name := works[i].Labels[api.PipelineNameLabel]
-		listed := slices.ContainsFunc(p.Kratix.Workflows.Pipelines, func(pipeline api.PipelineStatus) bool { return pipeline.Name == name })
-		if !listed && works[i].Labels[api.WorkTypeLabel] == s.Owner.WorkflowType() {
-			if err := e.removeWork(ctx, &works[i]); err != nil {
-				return nil, err
-			}
-		}
-	}
+// complete closes a configure workflow.
+func complete(s *Subject, p progress) {
 	if s.Owner.IsPromise() {
 		p.complete("Promise configured")
-		return works, nil
+		return
 	}
 	p.complete("Resource requested")
 	if completed := apimeta.FindStatusCondition(p.Conditions, api.ConfigureWorkflowCompletedCondition); completed != nil {
@@ -216,7 +208,6 @@ func (e *Engine) complete(ctx context.Context, s *Subject, p progress, works []a
 		s.SetField("lastSuccessfulConfigureWorkflowTime", completed.LastTransitionTime)
 	}
 	s.SetField("promiseVersion", cmp.Or(s.Version, "not-set"))
-	return works, nil
 }
 
 // launch answers the control labels, and executes the run that the saved status records.

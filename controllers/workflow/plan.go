@@ -64,8 +64,10 @@ func plan(p progress, seen situation) (next step) {
 	if p.phase() == api.PipelineRunning {
 		// A run finishes before a change is taken up, unless it may never finish.
 		troubled := record.Cause != "" && (restart || seen.Closing && p.configuring())
+		// Pipelines can patch the status, so it is not trusted to say where a run may start.
+		ours := record.Namespace == seen.namespace && record.Run == seen.runID(record.Runs)
 		switch {
-		case seen.run == pipelines.Absent && !restart && !seen.Paused && !seen.Held:
+		case seen.run == pipelines.Absent && ours && !restart && !seen.Paused && !seen.Held:
 			return step{launch: true}
 		case seen.run == pipelines.Absent:
 		case seen.Paused || !seen.manual && !troubled:

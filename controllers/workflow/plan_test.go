@@ -117,6 +117,15 @@ var _ = DescribeTable("planning a workflow",
 	Entry("does not retry a failed deletion unasked", []string{"ok", "ok", "delete", "fail", "hours", "manual"}, "a@v1", "b@v1", "drain@v1", "drain@v1"),
 )
 
+var _ = It("starts no run in a namespace that only the status names", func() {
+	w := newWorld()
+	w.play()
+	w.Troth.Workflow.Namespace = "kube-system"
+	w.play("lost")
+	Expect(w.log).To(HaveLen(2))
+	Expect(w.Troth.Workflow.Namespace).To(Equal(w.seen.namespace))
+})
+
 var _ = It("settles on the last spec within a bounded number of runs, whatever came before", func() {
 	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 	choices := []string{"ok", "ok", "suspend", "retry", "lost", "trouble", "edit", "manual", "resume", "pause", "unpause", "hold", "release", "minutes"}

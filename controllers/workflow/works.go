@@ -5,11 +5,14 @@ import (
 	"context"
 	"slices"
 
+	"github.com/fluxcd/pkg/apis/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/index"
+	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/pipelines"
 )
 
@@ -62,6 +65,36 @@ func (e *Engine) confirmWorks(ctx context.Context, s *Subject, works []api.Work)
 		return nil, false, err
 	}
 	return works, slices.ContainsFunc(ran, missing), nil
+}
+
+// removeUnlisted removes the output of pipelines that a finished workflow no
+// longer lists. It waits until the rest is written: a renamed pipeline's objects
+// must be in the store under their new path before they leave the old one.
+func (e *Engine) removeUnlisted(ctx context.Context, s *Subject, works []api.Work) error {
+	var unlisted []*api.Work
+	for i := range works {
+		work := &works[i]
+		listed := slices.ContainsFunc(s.Status.Kratix.Workflows.Pipelines, func(pipeline api.PipelineStatus) bool {
+			return pipeline.Name == work.Labels[api.PipelineNameLabel]
+		})
+		switch {
+		case listed && !isWritten(work):
+			return nil
+		case !listed && work.Labels[api.WorkTypeLabel] == s.Owner.WorkflowType():
+			unlisted = append(unlisted, work)
+		}
+	}
+	for _, work := range unlisted {
+		if err := e.removeWork(ctx, work); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isWritten(work *api.Work) bool {
+	ready := loop.VerdictOf(apimeta.FindStatusCondition(work.Status.Conditions, meta.ReadyCondition))
+	return work.Status.ObservedGeneration == work.Generation && (ready.Holds() || ready.Reason == api.MisplacedReason)
 }
 
 // removeWork deletes a Work, and marks the copy in hand as going.

@@ -121,6 +121,7 @@ func (w *Writer) record(wanted *wish, result Result) bool {
 		wanted.outcome, wanted.parked = Outcome{Err: result.Err}, true
 		return !repeated
 	}
+	delete(w.disturbed, wanted.owner)
 	wanted.outcome = Outcome{Written: true, Revision: result.Revision, Changed: result.Changed}
 	wanted.change = Change{}
 	delete(w.waiting, wanted.owner)
@@ -148,6 +149,7 @@ func (w *Writer) audit(ctx context.Context) error {
 		for c := range disturbed {
 			if wanted := w.wishes[c.owner]; wanted != nil && wanted.outcome.Written {
 				delete(w.wishes, c.owner)
+				w.disturbed[c.owner] = true
 				owners = append(owners, c.owner)
 			}
 		}

@@ -31,6 +31,8 @@ type Outcome struct {
 	Revision string
 	// Changed is false when the store already held the change.
 	Changed bool
+	// Disturbed is true from when the owner's files are found changed by someone else until they are written again.
+	Disturbed bool
 	// Err is why the last attempt failed. It holds no credentials.
 	Err error
 }

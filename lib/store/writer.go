@@ -40,9 +40,11 @@ type Writer struct {
 	waiting map[string]*wish
 	// claims holds what was last written for each owner.
 	claims map[string]*claim
-	puts   uint64
-	writes uint64
-	health Health
+	// disturbed holds the owners whose files are known not to be as they were written.
+	disturbed map[string]bool
+	puts      uint64
+	writes    uint64
+	health    Health
 }
 
 // wish is one version of an owner's change.
@@ -66,12 +68,13 @@ func NewWriter(backend Backend, options Options) *Writer {
 		options.OnHealth = func() {}
 	}
 	return &Writer{
-		backend: backend,
-		options: options,
-		wake:    make(chan struct{}, 1),
-		wishes:  map[string]*wish{},
-		waiting: map[string]*wish{},
-		claims:  map[string]*claim{},
+		backend:   backend,
+		options:   options,
+		wake:      make(chan struct{}, 1),
+		wishes:    map[string]*wish{},
+		waiting:   map[string]*wish{},
+		claims:    map[string]*claim{},
+		disturbed: map[string]bool{},
 	}
 }
 
@@ -86,13 +89,13 @@ func (w *Writer) Put(owner, version string, load func() (Change, error)) Outcome
 		return outcome
 	}
 	change, err := load()
-	if err != nil {
-		return Outcome{Err: err}
-	}
-	wanted := &wish{owner: owner, version: version, outcome: Outcome{Err: change.validate()}}
+	wanted := &wish{owner: owner, version: version, outcome: Outcome{Err: cmp.Or(err, change.validate())}}
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if err != nil {
+		return w.outcomeOf(wanted)
+	}
 	w.wishes[owner] = wanted
 	delete(w.waiting, owner)
 	if wanted.outcome.Err == nil {
@@ -118,10 +121,12 @@ func (w *Writer) known(owner, version string) (Outcome, bool) {
 }
 
 func (w *Writer) outcomeOf(wanted *wish) Outcome {
+	outcome := wanted.outcome
 	if wanted.pending() {
-		return Outcome{Err: w.health.Err}
+		outcome = Outcome{Err: w.health.Err}
 	}
-	return wanted.outcome
+	outcome.Disturbed = !outcome.Written && w.disturbed[wanted.owner]
+	return outcome
 }
 
 func (w *wish) pending() bool { return !w.outcome.Written && w.outcome.Err == nil }
@@ -134,6 +139,7 @@ func (w *Writer) Forget(owner string) {
 	delete(w.wishes, owner)
 	delete(w.waiting, owner)
 	delete(w.claims, owner)
+	delete(w.disturbed, owner)
 }
 
 // Health is the result of the latest attempt to use the store.

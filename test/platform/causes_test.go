@@ -3,6 +3,8 @@ package platform_test
 import (
 	"bytes"
 	"maps"
+	"net/http"
+	"strings"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	. "github.com/onsi/ginkgo/v2"
@@ -57,7 +59,7 @@ var _ = Describe("a fault names its cause on what the user made, and recovers un
 	)
 
 	It("in a Promise that was good, whose requests say so and keep their output", func() {
-		promise := s.Promise(scene.Pipeline("render", sizeScript))
+		promise := s.Promise(scene.Pipeline("render", sizeScript+`; echo "message: Mine" >/kratix/metadata/status.yaml`))
 		request := s.Request("one", "{size: small}")
 		s.AwaitReady(request)
 		good := promise.Spec.DeepCopy()
@@ -70,12 +72,49 @@ var _ = Describe("a fault names its cause on what the user made, and recovers un
 		promise.Spec = *good
 		s.Respec(promise)
 		s.AwaitReady(request)
-		Expect(s.Status(request).Troth.Workflow.Runs).To(BeEquivalentTo(1))
+		Expect(s.Status(request)).To(And(HaveField("Troth.Workflow.Runs", int64(1)), HaveField("Message", "Mine")))
+	})
+
+	It("in a Promise's own pipeline, whose log its requesters do not see", func() {
+		promise := s.NewPromise()
+		promise.Spec.Workflows.Promise.Configure = scene.Steps(scene.Pipeline("operator", "echo hunter2; exit 1"))
+		s.Create(promise)
+		s.AwaitCause(promise, api.PipelineFailedReason, "hunter2")
+		request := s.Request("one", "{}")
+		s.AwaitCause(request, api.PromiseUnavailableReason, "pipeline is failing")
+		Expect(request.MarshalJSON()).NotTo(ContainSubstring("hunter2"))
+	})
+
+	It("in a repair that the store refuses", func() {
+		s.Promise(scene.Pipeline("render", sizeScript))
+		request := s.Request("one", "{size: small}")
+		s.AwaitReady(request)
+		git.Intercept(func(reply http.ResponseWriter, request *http.Request, next http.Handler) {
+			if request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "git-receive-pack") {
+				http.Error(reply, "protected", http.StatusForbidden)
+				return
+			}
+			next.ServeHTTP(reply, request)
+		})
+		git.Edit(map[string][]byte{s.Folder("dev", "one", "render") + "size.txt": nil})
+		s.AwaitCause(request, "WriteFailed", "403")
+		git.Intercept(nil)
+		s.AwaitReady(request)
+		Expect(git.Files()).To(HaveLen(1))
 	})
 
 	It("in a second Promise that claims a served kind", func() {
 		owner := s.Promise()
 		s.AwaitReady(owner)
+
+		By("deleting one without the delete pipeline that would undo the owner's work")
+		copied := s.NewPromise()
+		copied.Name += "-copy"
+		copied.Spec.Workflows.Promise.Delete = scene.Steps(scene.Pipeline("undo", "exit 1"))
+		s.Create(copied)
+		s.AwaitCause(copied, api.InvalidPromiseReason)
+		s.Remove(copied)
+
 		rival := s.NewPromise()
 		rival.Name += "-rival"
 		s.Create(rival)

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
@@ -126,6 +127,35 @@ var _ = DescribeTable("the journey from a Promise to a worker and back",
 )
 
 var _ = Describe("a Destination with an agent", func() {
+	DescribeTable("keeps an object whose file moves, also while its new place cannot be written",
+		func(ctx SpecContext, name, script string) {
+			s, _ := newPlatform()
+			dev := agentDestination(s, "dev")
+			s.Agent(dev, cluster.Config, cluster.Config)
+			promise := s.Promise(scene.Pipeline("render", configMapScript))
+			request := s.Request("one", "{size: small, environment: dev}")
+			s.AwaitReady(request)
+			uid := func() (types.UID, error) {
+				object := configMap(s, "one")
+				err := cluster.Client.Get(ctx, client.ObjectKeyFromObject(object), object)
+				return object.UID, err
+			}
+			before, err := uid()
+			Expect(err).NotTo(HaveOccurred())
+
+			promise.Spec.Workflows.Resource.Configure = scene.Steps(scene.Pipeline(name, configMapScript+script+" >/kratix/metadata/destination-selectors.yaml"))
+			s.Respec(promise)
+			s.AwaitCause(request, "NoDestination", "zone=")
+			Consistently(uid).Should(Equal(before))
+			s.Patch(dev, `{"metadata": {"labels": {"zone": "`+s.ID+`"}}}`)
+			s.AwaitReady(request)
+			Eventually(func() []api.WorkPlacement { return placementsIn(s) }).Should(HaveLen(1))
+			Expect(uid()).To(Equal(before))
+		},
+		Entry("to a renamed pipeline", "renamed", `echo "- matchLabels: {zone: $KRATIX_PROMISE_NAME}"`),
+		Entry("to another group", "render", `mkdir sub; mv thing.yaml sub; echo "- {directory: sub, matchLabels: {zone: $KRATIX_PROMISE_NAME}}"`),
+	)
+
 	It("shows what the worker refuses on that request alone, and waits for a lost worker until it is abandoned", func() {
 		s, git := newPlatform()
 		dev := agentDestination(s, "dev")

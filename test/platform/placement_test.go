@@ -126,6 +126,25 @@ var _ = Describe("placement", func() {
 			HaveKey("kept/resources/kratix-canary-configmap.yaml"), HaveKey("kept/dependencies/"+s.ID+"/render/5058f/a")))
 	})
 
+	It("empties a Destination of requests before the dependencies that they need", func() {
+		dev := s.NewDestination("dev")
+		dev.Spec.Cleanup = api.CleanupAll
+		s.Create(dev)
+		dependency, resource := newWork(s, "dependency", "", "a"), newWork(s, "resource", "one", "a")
+		s.Create(dependency)
+		s.Create(resource)
+		s.AwaitReady(dependency, resource)
+		slow := placementsIn(s)[1]
+		s.Patch(&slow, `{"metadata": {"finalizers": ["troth.dev/cleanup", "example.com/slow"]}}`)
+
+		s.Delete(dev)
+		Eventually(git.Files).Should(HaveLen(1))
+		Consistently(git.Files).Should(HaveKey(ContainSubstring("/dependencies/")))
+		s.Patch(&slow, `{"metadata": {"finalizers": null}}`)
+		s.AwaitGone(dev)
+		Expect(git.Files()).To(BeEmpty())
+	})
+
 	It("refuses at once what the schemas can tell is wrong", func(ctx SpecContext) {
 		dev := s.Destination("dev")
 		patch := func(body string) error {

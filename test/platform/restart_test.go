@@ -11,6 +11,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -105,6 +107,38 @@ var _ = Describe("a manager that restarts", func() {
 		s.Remove(promise)
 		Expect(git.Files()).To(HaveLen(1), "only the canary's index is left")
 		Expect(deaths.Load()).To(BeNumerically(">", 30))
+	})
+
+	It("still deletes a Promise whole when its names clash, its CRD lost its label, or a request its finalizer", func(ctx SpecContext) {
+		stop := startManager(managerConfig(), managerOptions())
+		s, git := newScene()
+		s.Destination("dev")
+		promise, neighbour := s.Promise(scene.Pipeline("render", sizeScript)), s.NewPromise()
+		neighbour.Name += "-neighbour"
+		neighbour.Spec.API.Raw = []byte(strings.NewReplacer("Thing", "Other", "things", "others").Replace(string(neighbour.Spec.API.Raw)))
+		s.Create(neighbour)
+		kept, stripped := s.Request("kept", "{size: small}"), s.Request("stripped", "{size: small}")
+		s.AwaitReady(neighbour, kept, stripped)
+		editAPI(`"plural":"things"`, `"plural":"things","shortNames":["others"]`)(promise)
+		s.Respec(promise)
+		s.AwaitCause(promise, api.InvalidPromiseReason, `"others" is already in use`)
+
+		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "things." + s.ID + ".example.com"}}
+		s.Patch(crd, `{"metadata": {"labels": null}}`)
+		Eventually(func() (map[string]string, error) {
+			err := cluster.Client.Get(ctx, client.ObjectKeyFromObject(crd), crd)
+			return crd.Labels, err
+		}).Should(HaveKey(api.PromiseNameLabel))
+		stop()
+		s.Patch(stripped, `{"metadata": {"finalizers": null}}`)
+		s.Remove(stripped)
+
+		stop = startManager(managerConfig(), managerOptions())
+		s.Remove(promise)
+		s.AwaitGone(crd)
+		Expect(git.Files()).To(BeEmpty())
+		s.Remove(neighbour)
+		stop()
 	})
 
 	It("writes nothing when all is settled, and moves nothing when the WorkPlacements are lost", func(ctx SpecContext) {

@@ -39,7 +39,8 @@ type observed struct {
 
 func diagnose(seen observed) pipelines.State {
 	exit := seen.lastExit
-	if seen.pod != nil && seen.pod.DeletionTimestamp == nil {
+	live := seen.pod != nil && seen.pod.DeletionTimestamp == nil
+	if live {
 		exit = cmp.Or(exitCause(seen.pod), exit)
 	}
 	switch {
@@ -53,14 +54,14 @@ func diagnose(seen observed) pipelines.State {
 		if warning := newest(seen.warnings); warning != "" {
 			return active("its pod cannot be created: " + podName.ReplaceAllString(warning, ""))
 		}
-	case seen.pod != nil:
-		if state := diagnosePod(seen); state != active("") {
-			return state
-		}
+	case live:
+		// A container that has since succeeded is no longer trouble.
+		return cmp.Or(diagnosePod(seen), active(exitCause(seen.pod)))
 	}
 	return active(exit)
 }
 
+// diagnosePod gives the zero State if nothing keeps the pod from running or uploading.
 func diagnosePod(seen observed) pipelines.State {
 	started := false
 	for _, status := range statuses(seen.pod) {
@@ -87,7 +88,7 @@ func diagnosePod(seen observed) pipelines.State {
 		}
 	}
 	if started || why == "" {
-		return active("")
+		return pipelines.State{}
 	}
 	return after(seen.pod.CreationTimestamp.Add(warningPatience).Sub(seen.now), "its pod cannot start: "+why)
 }

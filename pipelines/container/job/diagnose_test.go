@@ -1,6 +1,7 @@
 package job
 
 import (
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -17,6 +18,9 @@ var _ = DescribeTable("what a Job's state means",
 	func(jobStatus, podStatus, warning string, age time.Duration, phase pipelines.Phase, cause OmegaMatcher) {
 		start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 		seen := observed{job: &batchv1.Job{}, now: start.Add(age), listeningSince: start}
+		if strings.Contains(podStatus, "lastState") {
+			seen.lastExit = "an earlier exit"
+		}
 		Expect(yaml.UnmarshalStrict([]byte(jobStatus), &seen.job.Status)).To(Succeed())
 		if podStatus != "" {
 			seen.pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(start)}}
