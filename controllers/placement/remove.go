@@ -66,8 +66,8 @@ func (r *reconciler) withdraw(ctx context.Context, placement *api.WorkPlacement,
 	}
 	switch {
 	case outcome.Err != nil:
-		return new(delivery.New(destination.Name, api.DeliveryWriteFailed,
-			"The files cannot be removed: %v; mend the store, or delete the Destination with cleanup: none to leave them", outcome.Err)), nil //nolint:nilerr // The writer retries, and wakes us.
+		const wayOut = "mend the store, or delete the Destination with cleanup: none to leave them"
+		return new(delivery.New(destination.Name, api.DeliveryWriteFailed, "The files cannot be removed: %v; %s", outcome.Err, wayOut)), nil //nolint:nilerr // The writer retries, and wakes us.
 	case !outcome.Written:
 		return new(delivery.Removing(destination.Name)), nil
 	case confirmed || destination.Annotations[api.AbandonAnnotation] == "true":

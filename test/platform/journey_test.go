@@ -31,9 +31,9 @@ END
 echo "- matchLabels: {environment: $(field environment)}" >/kratix/metadata/destination-selectors.yaml
 `
 
-func agentDestination(s *scene.Scene, name string) *api.Destination {
+func agentDestination(s *scene.Scene) *api.Destination {
 	GinkgoHelper()
-	destination := s.NewDestination(name)
+	destination := s.NewDestination("dev")
 	destination.Spec.Agent = &api.AgentSpec{}
 	s.Create(destination)
 	return destination
@@ -48,7 +48,7 @@ var _ = DescribeTable("the journey from a Promise to a worker and back",
 		startManager(managerConfig(), managerOptions())
 		s := scene.New(cluster.Client)
 		files := texts(useStore(s))
-		dev, prod := agentDestination(s, "dev"), s.Destination("prod")
+		dev, prod := agentDestination(s), s.Destination("prod")
 		s.Agent(dev, cluster.Config, cluster.Config)
 		onWorker := func(name string) (map[string]string, error) {
 			object := configMap(s, name)
@@ -130,7 +130,7 @@ var _ = Describe("a Destination with an agent", func() {
 	DescribeTable("keeps an object whose file moves, also while its new place cannot be written",
 		func(ctx SpecContext, name, script string) {
 			s, _ := newPlatform()
-			dev := agentDestination(s, "dev")
+			dev := agentDestination(s)
 			s.Agent(dev, cluster.Config, cluster.Config)
 			promise := s.Promise(scene.Pipeline("render", configMapScript))
 			request := s.Request("one", "{size: small, environment: dev}")
@@ -158,7 +158,7 @@ var _ = Describe("a Destination with an agent", func() {
 
 	It("shows what the worker refuses on that request alone, and waits for a lost worker until it is abandoned", func() {
 		s, git := newPlatform()
-		dev := agentDestination(s, "dev")
+		dev := agentDestination(s)
 		stopAgent := s.Agent(dev, cluster.Config, cluster.Config)
 		s.Promise(scene.Pipeline("render", configMapScript))
 		good, bad := s.Request("good", "{size: small, environment: dev}"), s.Request("bad", "{size: 5, environment: dev}")

@@ -85,7 +85,7 @@ var _ = Describe("a manager that restarts", func() {
 		var deaths atomic.Int64
 		dieAfterEachWrite(&deaths)
 		s, git := newScene()
-		dev := agentDestination(s, "dev")
+		dev := agentDestination(s)
 		s.Agent(dev, cluster.Config, cluster.Config)
 		// Each execution has a token of its own, which goes both into the output and into the status.
 		const stamp = `token=$(head -c 12 /dev/urandom | od -An -tx1 | tr -d ' '); echo "t$token" >token.txt; echo "token: t$token" >/kratix/metadata/status.yaml; `
