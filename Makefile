@@ -8,7 +8,8 @@ CONTROLLER_GEN := bin/tools/$(CONTROLLER_GEN_VERSION)/controller-gen
 
 # Only the race detector needs cgo.
 export CGO_ENABLED := 0
-TEST := CGO_ENABLED=1 go test -race -p 2 -timeout 30m
+# Suites start API servers, so they run one at a time, after a build that uses every core.
+TEST := export CGO_ENABLED=1 && go build -race ./... && go test -race -p 1 -timeout 30m
 BUILD_FOR_IMAGE := GOOS=linux GOARCH=$(ARCH) go build -ldflags '-s -w'
 
 .PHONY: help build image sample-images demo test test-all e2e lint generate clean always
