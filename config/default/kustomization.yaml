@@ -7,5 +7,3 @@ resources:
 labels:
   - pairs:
       app.kubernetes.io/part-of: troth
-sortOptions:
-  order: legacy

@@ -27,7 +27,7 @@ func manifests(options Options) ([]*unstructured.Unstructured, error) {
 		return nil, err
 	}
 	settings := krusty.MakeDefaultOptions()
-	settings.Reorder = krusty.ReorderOptionUnspecified
+	settings.Reorder = krusty.ReorderOptionLegacy // As kubectl orders them: the namespace and CRDs first.
 	built, err := krusty.MakeKustomizer(settings).Run(files, "/default")
 	if err != nil {
 		return nil, err
