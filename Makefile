@@ -6,6 +6,8 @@ SAMPLE_IMAGES := $(SAMPLES:%=dist/%-pipeline-image.tar)
 CONTROLLER_GEN_VERSION := v0.23.0
 CONTROLLER_GEN := bin/tools/$(CONTROLLER_GEN_VERSION)/controller-gen
 
+# The linter caches findings with their paths, so two checkouts cannot share its cache.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/tools/lint-cache
 # Only the race detector needs cgo.
 export CGO_ENABLED := 0
 # Suites start API servers, so they run one at a time, after a build that uses every core.
