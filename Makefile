@@ -10,8 +10,9 @@ CONTROLLER_GEN := bin/tools/$(CONTROLLER_GEN_VERSION)/controller-gen
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/tools/lint-cache
 # Only the race detector needs cgo.
 export CGO_ENABLED := 0
-# Suites start API servers, so they run one at a time, after a build that uses every core.
-TEST := export CGO_ENABLED=1 && go build -race ./... && go test -race -p 1 -timeout 30m
+TEST := CGO_ENABLED=1 go test -race -timeout 30m
+# Linting with the tests' flags compiles the dependencies once for both.
+AS_TESTED := CGO_ENABLED=1 GOFLAGS="$$(go env GOFLAGS) -race"
 BUILD_FOR_IMAGE := GOOS=linux GOARCH=$(ARCH) go build -ldflags '-s -w'
 
 .PHONY: help build image sample-images demo test test-all e2e lint generate clean always
@@ -45,8 +46,8 @@ e2e: image sample-images ## Run the journey with real Jobs, against the cluster 
 	go test -count 1 -timeout 40m -tags e2e ./test/e2e -v
 
 lint: $(CONTROLLER_GEN) ## Check style, and that generated files are current.
-	go vet -tags e2e,long ./...
-	linter=$$(go run ./hack/program golangci-lint) && "$$linter" run
+	$(AS_TESTED) go vet -tags e2e,long ./...
+	linter=$$(go run ./hack/program golangci-lint) && $(AS_TESTED) "$$linter" run
 	go mod tidy -diff
 	@before=$$($(GENERATED_SUM)) && $(MAKE) -s generate && test "$$before" = "$$($(GENERATED_SUM))" || \
 		{ echo "Generated files were out of date; commit what make generate wrote."; exit 1; }

@@ -3,11 +3,13 @@ package testenv
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/gofrs/flock"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -37,9 +39,10 @@ type Cluster struct {
 
 // StartCluster starts a cluster that stops with the calling Ginkgo node: call it
 // in BeforeSuite to share one. It sends controller-runtime's log to GinkgoWriter,
-// unless the suite has set a logger already.
+// unless the suite has set a logger already. It waits for any other cluster to stop.
 func StartCluster() *Cluster {
 	GinkgoHelper()
+	awaitTurn()
 	log.SetLogger(GinkgoLogr)
 	scheme := kube.NewScheme()
 	env := &envtest.Environment{
@@ -73,6 +76,14 @@ func StartCluster() *Cluster {
 	cluster.Client, err = client.New(restConfig, client.Options{Scheme: scheme})
 	Expect(err).NotTo(HaveOccurred())
 	return cluster
+}
+
+// awaitTurn keeps suites that run side by side from starving each other's API servers.
+func awaitTurn() {
+	GinkgoHelper()
+	turn := flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("troth-test-cluster-%d.lock", os.Getuid())))
+	Expect(turn.Lock()).To(Succeed())
+	DeferCleanup(turn.Unlock)
 }
 
 func find(program programs.Program) string {
