@@ -35,7 +35,8 @@ func (r *reconciler) publish(ctx context.Context, placement *api.WorkPlacement, 
 	}
 	dir, refusal, err := r.claim(ctx, placement, destination)
 	if dir == "" {
-		return seen.failing(refusal, nil), err
+		seen.outcome.Err = refusal
+		return seen, err
 	}
 	group, err := r.groupOf(ctx, placement)
 	if err != nil {

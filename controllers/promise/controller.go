@@ -117,8 +117,10 @@ func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstruc
 // seen what keeps it from that, and gives an error if a retry might help.
 func (r *reconciler) install(ctx context.Context, s *workflow.Subject, seen *observed) (err error) {
 	// The requests of a Promise that has become invalid still need their controller.
-	if seen.crd, err = r.serve(ctx, s, !seen.paused && s.Definition.Invalid == nil); s.Definition.Invalid != nil && (err == nil || errors.Is(err, errNotServedYet)) {
-		err = refusal{s.Definition.Invalid}
+	invalid := s.Definition.Invalid
+	seen.crd, err = r.serve(ctx, s, !seen.paused && invalid == nil)
+	if invalid != nil && (err == nil || errors.Is(err, errNotServedYet)) {
+		err = refusal{invalid}
 	}
 	if err == nil && !seen.paused {
 		seen.dependencies, err = r.PublishDependencies(ctx, s)

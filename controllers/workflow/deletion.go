@@ -48,7 +48,7 @@ func (e *Engine) RunDeleteWorkflow(ctx context.Context, s *Subject, gate Gate, h
 // RemoveOutput deletes a subject's Works. It reports whether they have gone;
 // until then the status says what they wait for.
 func (e *Engine) RemoveOutput(ctx context.Context, s *Subject) (bool, error) {
-	works, err := e.RemoveWorks(ctx, s.Owner)
+	works, err := e.removeWorks(ctx, s.Owner)
 	if err == nil && len(works) == 0 {
 		return true, nil
 	}

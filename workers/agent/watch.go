@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/tools/cache"
+	runtimecache "sigs.k8s.io/controller-runtime/pkg/cache"
 )
 
 // selection is the objects that one informer follows.
@@ -34,12 +35,7 @@ func follow(ctx context.Context, client dynamic.Interface, what selection, chang
 		}
 	}
 	// These two fail only on an informer that has been started.
-	_ = informer.SetTransform(func(item any) (any, error) {
-		if object, ok := item.(*unstructured.Unstructured); ok {
-			object.SetManagedFields(nil)
-		}
-		return item, nil
-	})
+	_ = informer.SetTransform(runtimecache.TransformStripManagedFields())
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(item any) { notify(item, false) },
 		UpdateFunc: func(_, item any) { notify(item, false) },
