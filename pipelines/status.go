@@ -2,6 +2,7 @@ package pipelines
 
 import (
 	"fmt"
+	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,15 +22,21 @@ type StatusUpdate struct {
 }
 
 func parseStatus(content []byte) (StatusUpdate, error) {
-	var update StatusUpdate
 	document, err := manifest.Sole(content)
 	if err != nil {
-		return update, err
+		return StatusUpdate{}, err
 	}
+	var fields map[string]any
 	// This Unmarshal keeps whole numbers whole.
-	if err := yaml.Unmarshal(document, &update.Fields); err != nil {
-		return update, fmt.Errorf("it must be a map: %w", err)
+	if err := yaml.Unmarshal(document, &fields); err != nil {
+		return StatusUpdate{}, fmt.Errorf("it must be a map: %w", err)
 	}
+	return ReadStatus(fields)
+}
+
+// ReadStatus reads the status that a step returned, as decoded JSON.
+func ReadStatus(fields map[string]any) (StatusUpdate, error) {
+	update := StatusUpdate{Fields: maps.Clone(fields)}
 	for _, reserved := range []string{"kratix", "troth"} {
 		if _, found := update.Fields[reserved]; found {
 			return update, fmt.Errorf("the key %q belongs to the platform; use another", reserved)

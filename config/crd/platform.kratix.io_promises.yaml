@@ -534,6 +534,48 @@ spec:
                     description: RequestsRound, on a Promise, changes each time that
                       the label kratix.io/reconcile-resources is answered.
                     type: string
+                  steps:
+                    description: Steps has an entry for each composition and webhook
+                      of the workflow.
+                    items:
+                      description: StepStatus is the state of a composition or webhook,
+                        which goes on being evaluated after its workflow has completed.
+                      properties:
+                        conditions:
+                          description: Conditions are the types of the conditions
+                            that it has set.
+                          items:
+                            type: string
+                          type: array
+                        connectionSecret:
+                          description: ConnectionSecret names the Secret, beside the
+                            request, that holds its connection details.
+                          type: string
+                        fields:
+                          description: Fields are the top-level keys of the status
+                            that the step has set.
+                          items:
+                            type: string
+                          type: array
+                        message:
+                          description: Message says what it waits for, or why it failed.
+                          type: string
+                        name:
+                          description: Name is the pipeline's.
+                          type: string
+                        reason:
+                          description: Reason is set while the step keeps its object
+                            from being ready.
+                          type: string
+                        workGeneration:
+                          description: WorkGeneration is that of the step's Work when
+                            it was last evaluated.
+                          format: int64
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                    type: array
                   workers:
                     description: Workers, on a Promise, counts the Destinations of
                       its dependencies.

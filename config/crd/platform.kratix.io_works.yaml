@@ -57,6 +57,10 @@ spec:
                 description: ResourceName is the request. Empty makes the Work a dependency,
                   which goes to every match.
                 type: string
+              stepState:
+                description: StepState is what a composition or webhook remembers
+                  of these files.
+                type: string
               workloadGroups:
                 description: WorkloadGroups are placed independently.
                 items:
@@ -93,6 +97,153 @@ spec:
                     id:
                       description: ID is the hex MD5 of the directory.
                       type: string
+                    observations:
+                      description: Observations are what the Destination's agent is
+                        to report.
+                      items:
+                        description: Observation asks a Destination's agent about
+                          objects on its worker. It has a kind or a resource.
+                        properties:
+                          apiVersion:
+                            description: APIVersion is the objects'.
+                            type: string
+                          fields:
+                            description: Fields are JSON pointers, through maps only,
+                              to what is reported beside the kind, namespace and name.
+                            items:
+                              type: string
+                            type: array
+                          id:
+                            description: ID names the answer, and is unique in its
+                              group.
+                            type: string
+                          kind:
+                            description: Kind is the objects'.
+                            type: string
+                          names:
+                            description: Names keeps to objects with these names.
+                            items:
+                              type: string
+                            type: array
+                          namespace:
+                            description: Namespace keeps to one namespace. A kind
+                              that has none ignores it.
+                            type: string
+                          namespaceSelector:
+                            description: NamespaceSelector keeps to namespaces with
+                              these labels.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          own:
+                            description: Own keeps to the objects of this group, with
+                              those that have left its files and are not yet gone.
+                            type: boolean
+                          resource:
+                            description: Resource is the plural of their kind.
+                            type: string
+                          secretKeys:
+                            description: SecretKeys are the keys of a Secret's data
+                              that are reported, encrypted for the platform. No other
+                              ever is.
+                            items:
+                              type: string
+                            type: array
+                          selector:
+                            description: Selector keeps to objects with these labels.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          whole:
+                            description: Whole reports every field.
+                            type: boolean
+                        required:
+                        - apiVersion
+                        - id
+                        type: object
+                      type: array
                     sealedWith:
                       description: SealedWith names the platform key that hides those
                         of the files that hold Secrets.

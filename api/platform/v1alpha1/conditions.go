@@ -24,6 +24,8 @@ const (
 	PipelineRunningReason    = "PipelineRunning"
 	PipelineFailingReason    = "PipelineFailing"
 	PipelineFailedReason     = "PipelineFailed"
+	StepWaitingReason        = "StepWaiting"
+	AgentRequiredReason      = "AgentRequired"
 	SuspendedReason          = "Suspended"
 	PausedReason             = "Paused"
 	DeletingReason           = "Deleting"

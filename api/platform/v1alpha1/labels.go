@@ -34,6 +34,8 @@ const (
 	ReleaseNameLabel       = "kratix.io/promise-release-name"
 	// RunLabel holds the id of the run that a Job or pod executes.
 	RunLabel = "troth.dev/run"
+	// ConnectionLabel marks a Secret of connection details.
+	ConnectionLabel = "troth.dev/connection"
 )
 
 // Values of WorkTypeLabel.
@@ -72,6 +74,8 @@ const (
 	KeepDroppedAnnotation = "troth.dev/keep-dropped"
 	// SkipDeleteWorkflowAnnotation, set to "true" on a Promise or request, deletes it without its delete pipeline.
 	SkipDeleteWorkflowAnnotation = "troth.dev/skip-delete-workflow"
+	// UpdateMethodAnnotation, on an object in a pipeline's output, tells an agent how to update it. The default is InPlace.
+	UpdateMethodAnnotation = "troth.dev/update-method"
 	// AbandonAnnotation, set to "true" on a Destination, lets deletions finish without its agent's confirmation.
 	AbandonAnnotation = "troth.dev/abandon"
 )

@@ -17,8 +17,13 @@ type Pipeline struct {
 	Spec     PipelineSpec      `json:"spec,omitzero"`
 }
 
-// PipelineSpec says what a pipeline runs, and with which rights. Fields with no description mean what they do in a pod.
+// PipelineSpec says what a pipeline runs: a composition, a webhook or containers. The other fields are for containers,
+// and those with no description mean what they do in a pod.
 type PipelineSpec struct {
+	// Compose makes the output from templates.
+	Compose *Composition `json:"compose,omitempty"`
+	// Webhook asks a hook for the output.
+	Webhook *Webhook `json:"webhook,omitempty"`
 	// Containers run one at a time, in order.
 	Containers       []Container                   `json:"containers,omitempty"`
 	Volumes          []corev1.Volume               `json:"volumes,omitempty"`
@@ -30,6 +35,9 @@ type PipelineSpec struct {
 	JobOptions    JobOptions           `json:"jobOptions,omitzero"`
 	RBAC          PipelineRBAC         `json:"rbac,omitzero"`
 }
+
+// IsEvaluated reports whether the manager works out the pipeline's output itself, with no container.
+func (s *PipelineSpec) IsEvaluated() bool { return s.Compose != nil || s.Webhook != nil }
 
 // Container is the part of a Kubernetes container that a pipeline may set.
 type Container struct {

@@ -40,6 +40,9 @@ type WorkSpec struct {
 	// WorkloadGroups are placed independently.
 	// +optional
 	WorkloadGroups []WorkloadGroup `json:"workloadGroups,omitempty"`
+	// StepState is what a composition or webhook remembers of these files.
+	// +optional
+	StepState string `json:"stepState,omitempty"`
 }
 
 // WorkloadGroup is a set of files that are placed together.
@@ -62,6 +65,9 @@ type WorkloadGroup struct {
 	// DestinationSelectors are merged into one set of labels that a Destination must have.
 	// +optional
 	DestinationSelectors []SourcedSelector `json:"destinationSelectors,omitempty"`
+	// Observations are what the Destination's agent is to report.
+	// +optional
+	Observations []Observation `json:"observations,omitempty"`
 }
 
 // Workload is one file.

@@ -109,9 +109,36 @@ type TrothStatus struct {
 	// Workflow records progress, so that a restart repeats nothing.
 	// +optional
 	Workflow WorkflowProgress `json:"workflow,omitzero"`
+	// Steps has an entry for each composition and webhook of the workflow.
+	// +optional
+	Steps []StepStatus `json:"steps,omitempty"`
 	// RequestsRound, on a Promise, changes each time that the label kratix.io/reconcile-resources is answered.
 	// +optional
 	RequestsRound string `json:"requestsRound,omitempty"`
+}
+
+// StepStatus is the state of a composition or webhook, which goes on being evaluated after its workflow has completed.
+type StepStatus struct {
+	// Name is the pipeline's.
+	Name string `json:"name"`
+	// Reason is set while the step keeps its object from being ready.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// Message says what it waits for, or why it failed.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// WorkGeneration is that of the step's Work when it was last evaluated.
+	// +optional
+	WorkGeneration int64 `json:"workGeneration,omitempty"`
+	// Fields are the top-level keys of the status that the step has set.
+	// +optional
+	Fields []string `json:"fields,omitempty"`
+	// Conditions are the types of the conditions that it has set.
+	// +optional
+	Conditions []string `json:"conditions,omitempty"`
+	// ConnectionSecret names the Secret, beside the request, that holds its connection details.
+	// +optional
+	ConnectionSecret string `json:"connectionSecret,omitempty"`
 }
 
 // WorkerCount says on how many workers a Promise's dependencies are healthy.
