@@ -51,6 +51,11 @@ spec:
           report:
             description: Report is the content of a PlacementReport.
             properties:
+              answers:
+                description: Answers holds, as versioned JSON, the replies to the
+                  index's observations. A Secret's values in it are encrypted.
+                maxLength: 524288
+                type: string
               digest:
                 description: Digest is that of the index which the agent acted on.
                 maxLength: 128

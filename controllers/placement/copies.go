@@ -25,7 +25,7 @@ func (r *reconciler) writeAggregated(ctx context.Context, at site, seen *observe
 			return wanted, "", nil
 		}
 		files, err := load()
-		listing := layout.NewIndex(layout.PlacementID(at.key()), at.key().String(), layout.Order(at.placement), files).OfCopies(at.dir)
+		listing := layout.NewIndex(layout.PlacementID(at.key()), at.key().String(), layout.Order(at.placement), files).OfCopies(at.dir).Asking(at.questions)
 		listing.KeepDropped = at.keepDropped
 		wanted.Files, wanted.Markers = layout.Under(at.root, listing.Copies(files)), map[string][]byte{at.indexPath(): listing.Encode()}
 		return wanted, listing.Digest, err

@@ -51,6 +51,10 @@ func (r *reconciler) publish(ctx context.Context, placement *api.WorkPlacement, 
 		return seen.failing(err, statestore.ErrOpening), nil
 	}
 
+	if at.questions, err = r.questionsOf(ctx, group, destination); err != nil {
+		seen.outcome.Err = err
+		return seen, err
+	}
 	at.keepDropped = r.keepsDropped(ctx, at)
 	seen.version = at.version(contentOf(group, destination))
 	err = r.write(ctx, at, group, &seen)
@@ -133,7 +137,7 @@ func addIndex(wanted *store.Change, at site, files map[string][]byte) (digest st
 		wanted.Absent = append(wanted.Absent, at.indexPath())
 		return ""
 	}
-	listing := layout.NewIndex(layout.PlacementID(at.key()), at.key().String(), layout.Order(at.placement), files)
+	listing := layout.NewIndex(layout.PlacementID(at.key()), at.key().String(), layout.Order(at.placement), files).Asking(at.questions)
 	listing.KeepDropped = at.keepDropped
 	wanted.Markers = map[string][]byte{at.indexPath(): listing.Encode()}
 	return listing.Digest

@@ -29,8 +29,9 @@ type site struct {
 	// root is the Destination's folder in the store, and dir the placement's below it:
 	// the root itself in the layout none, and the shared file in the layout aggregatedYAML.
 	root, dir string
-	// keepDropped goes into the placement's index.
+	// keepDropped and questions go into the placement's index.
 	keepDropped bool
+	questions   layout.Questions
 }
 
 func (s site) key() client.ObjectKey { return client.ObjectKeyFromObject(s.placement) }
@@ -54,7 +55,7 @@ func (s site) version(content string) string {
 	if s.keepDropped {
 		content += " keeping"
 	}
-	return names.ID(s.store.Location, s.root, s.dir, fmt.Sprint(s.destination.Spec.Agent != nil), content)
+	return names.ID(s.store.Location, s.root, s.dir, fmt.Sprint(s.destination.Spec.Agent != nil), content+s.questions.Fingerprint())
 }
 
 // claim gives the folder of a placement, or why it has none.

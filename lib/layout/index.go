@@ -19,7 +19,11 @@ const IndexDir = ".troth"
 // CanaryID is the placement id of a Destination's canary files.
 const CanaryID = "canary"
 
-const indexVersion = 1
+// The formats of an index: without questions, and with them.
+const (
+	indexVersion  = 1
+	askingVersion = 2
+)
 
 // The order in which an agent applies placements.
 const (
@@ -37,7 +41,7 @@ type Index struct {
 	ID      string `json:"id"`
 	// Placement is the WorkPlacement, as namespace/name. Canaries have none.
 	Placement string `json:"placement,omitempty"`
-	// Digest changes whenever Removed, UID, Files or Aggregated does. Reports quote it.
+	// Digest changes whenever Removed, UID, Files, Aggregated or Questions does. Reports quote it.
 	Digest  string `json:"digest"`
 	Order   int    `json:"order"`
 	Removed bool   `json:"removed,omitempty"`
@@ -49,6 +53,7 @@ type Index struct {
 	// KeepDropped holds back the deletion of objects that have left the files, since
 	// another placement may be about to list them. It says nothing of health, so Digest leaves it out.
 	KeepDropped bool `json:"keepDropped,omitempty"`
+	Questions
 }
 
 // IndexedFile is one file of a placement.
@@ -80,6 +85,9 @@ func (i Index) withDigest() Index {
 	if i.Aggregated != "" {
 		parts = append(parts, i.Aggregated)
 	}
+	if asked := i.Fingerprint(); asked != "" {
+		parts = append(parts, asked)
+	}
 	i.Digest = names.ID(parts...)
 	return i
 }
@@ -106,8 +114,8 @@ func ParseIndex(content []byte) (Index, error) {
 	if err := json.Unmarshal(content, &index); err != nil {
 		return Index{}, fmt.Errorf("not a placement index: %w", err)
 	}
-	if index.Version != indexVersion {
-		return Index{}, fmt.Errorf("index format %d is not the format %d that this agent reads; upgrade the agent", index.Version, indexVersion)
+	if index.Version != indexVersion && index.Version != askingVersion {
+		return Index{}, fmt.Errorf("index format %d is not one of the formats up to %d that this agent reads; upgrade the agent", index.Version, askingVersion)
 	}
 	if index.Digest != index.withDigest().Digest {
 		return Index{}, fmt.Errorf("index %q does not match its digest; the platform restores edited files", index.ID)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/lib/answer"
 	"github.com/troth-platform/troth/lib/layout"
 )
 
@@ -32,6 +33,7 @@ type applier struct {
 	shelf    shelf
 	watches  *watches
 	examiner *examiner
+	lookout  *lookout
 	reports  *reporter
 	queue    workqueue.TypedDelayingInterface[string]
 	turns    *semaphore.Weighted
@@ -66,6 +68,9 @@ func newApplier(destination string, scope scope, config *rest.Config, reports *r
 		states: map[ref]*objectState{}, saves: map[*inventory]*saveState{},
 	}
 	a.watches = &watches{client: watchClient, scope: scope, changed: a.objectChanged, kinds: map[schema.GroupVersionKind]kindWatch{}}
+	if a.lookout, err = newLookout(config, worker, scope, func(id string) { a.queue.AddAfter(id, answerGap) }); err != nil {
+		return nil, err
+	}
 	a.examiner, err = newExaminer(config, func(id string) { a.queue.Add(id) })
 	return a, err
 }
@@ -142,12 +147,15 @@ func (a *applier) objectChanged(object *unstructured.Unstructured, gone bool) {
 func (a *applier) reconcile(ctx context.Context, id string) {
 	round := a.examiner.begin(id)
 	defer round.end()
+	interview := a.lookout.begin(id, a.ledger, &a.mu)
+	defer interview.end()
 	p := a.begin(id)
 	if p == nil {
 		return
 	}
 	p.round = round
 	report := p.run(ctx)
+	report.Answers = interview.run(ctx, p.placement, p.outcomes, &p.alarm, answer.MaxBytes)
 	p.lookAgainAt(round.due)
 
 	a.mu.Lock()
@@ -191,7 +199,7 @@ func (a *applier) begin(id string) *pass {
 	if a.lastLanded.After(since) {
 		since = a.lastLanded
 	}
-	return &pass{applier: a, placement: current, id: id, turnTaken: now, alarm: newAlarm(now.Sub(since))}
+	return &pass{applier: a, placement: current, id: id, turnTaken: now, outcomes: outcomes{}, alarm: newAlarm(now.Sub(since))}
 }
 
 // headStart is how much longer a placement waits for the dependencies that came with it or before it.

@@ -171,6 +171,7 @@ func (p *pass) explainRefusal(attempt, previous *refusal, object *unstructured.U
 
 // judge gives an applied object's health. One that is fought over stays so between repairs, or its report would flap.
 func (p *pass) judge(ctx context.Context, r ref, live *unstructured.Unstructured, state *objectState) finding {
+	p.outcomes[r] = outcome{live: live, applied: live != nil}
 	calmAt := state.repaired.Add(contestMemory)
 	if state.contested = state.contested && time.Now().Before(calmAt); state.contested {
 		p.lookAgainAt(calmAt)
@@ -179,5 +180,7 @@ func (p *pass) judge(ctx context.Context, r ref, live *unstructured.Unstructured
 	if live == nil {
 		return progressing("%s: was deleted, and is about to be applied again", r)
 	}
-	return p.round.judge(ctx, live)
+	health := p.round.judge(ctx, live)
+	p.outcomes[r] = outcome{live: live, applied: true, healthy: health.ok()}
+	return health
 }

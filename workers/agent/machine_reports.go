@@ -6,9 +6,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/troth-platform/troth/lib/answer"
 	"github.com/troth-platform/troth/lib/layout"
 	"github.com/troth-platform/troth/workers/agent/internal/command"
 )
+
+const noObjects = "the worker is a machine, which has no Kubernetes objects; place this output on a cluster"
 
 // report tells the platform of each placement whose state is known. While a command has yet to
 // give its verdict the last report stands, so neither a restart nor a repair makes a request flicker.
@@ -27,7 +30,11 @@ func (m *machine) report(ctx context.Context) {
 			index, files = offered.from.index, len(offered.share.Files)
 		}
 		if found, known := m.findingOn(id); known && index.Digest != "" {
-			m.reports.set(ctx, id, summarize(index, slices.Repeat([]finding{found}, files), []finding{found}))
+			report := summarize(index, slices.Repeat([]finding{found}, files), []finding{found})
+			if len(index.Observations) > 0 {
+				report.Answers = answer.Sheet{Problem: noObjects}.Encode(answer.MaxBytes)
+			}
+			m.reports.set(ctx, id, report)
 		}
 	}
 }

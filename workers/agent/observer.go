@@ -6,12 +6,12 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/lib/answer"
 )
 
 // observer reports on what Flux or Argo CD applies. It writes nothing on the worker, so its inventories are in its reports.
@@ -19,6 +19,7 @@ type observer struct {
 	worker   *worker
 	sentries *sentries
 	examiner *examiner
+	lookout  *lookout
 	reports  *reporter
 	queue    workqueue.TypedDelayingInterface[string]
 
@@ -31,14 +32,15 @@ func newObserver(within scope, config *rest.Config, reports *reporter) (*observe
 	if err != nil {
 		return nil, err
 	}
-	forWatches := rest.CopyConfig(config)
-	forWatches.QPS = worker.config.QPS
-	watchClient, err := metadata.NewForConfig(forWatches)
+	watchClient, err := newVigilClient(config, worker)
 	if err != nil {
 		return nil, err
 	}
 	o := &observer{worker: worker, reports: reports}
 	o.sentries = &sentries{worker: worker, client: watchClient, scope: within, changed: o.objectChanged, posts: map[post]*sentry{}}
+	if o.lookout, err = newLookout(config, worker, within, func(id string) { o.queue.AddAfter(id, answerGap) }); err != nil {
+		return nil, err
+	}
 	o.examiner, err = newExaminer(config, func(id string) { o.queue.Add(id) })
 	return o, err
 }
@@ -93,14 +95,21 @@ func (o *observer) objectChanged(r ref) {
 func (o *observer) reconcile(ctx context.Context, id string) {
 	round := o.examiner.begin(id)
 	defer round.end()
+	interview := o.lookout.begin(id, o.ledger, &o.mu)
+	defer interview.end()
 	o.mu.Lock()
 	current := o.ledger.placements[id]
 	o.mu.Unlock()
 	if current == nil || current.unsettled || ctx.Err() != nil {
 		return
 	}
-	s := &survey{observer: o, placement: current, id: id, round: round, alarm: newAlarm(time.Since(current.seen))}
+	s := &survey{observer: o, placement: current, id: id, round: round, outcomes: outcomes{}, alarm: newAlarm(time.Since(current.seen))}
 	objects, others := s.run(ctx)
+	o.mu.Lock()
+	inventory, trouble := o.inventoryOf(id)
+	o.mu.Unlock()
+	// The inventory and the answers share what one object may hold.
+	answers := interview.run(ctx, current, s.outcomes, &s.alarm, min(answer.MaxBytes, maxInventory+minAnswers-len(inventory)))
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -108,17 +117,20 @@ func (o *observer) reconcile(ctx context.Context, id string) {
 	if ctx.Err() != nil || s.superseded() {
 		return
 	}
-	inventory, trouble := o.inventoryOf(id)
 	report := summarize(current.index, objects, append(others, trouble))
-	report.Inventory = inventory
+	report.Inventory, report.Answers = inventory, answers
 	o.reports.set(ctx, id, report)
 	if s.lookAgainAt(round.due); !s.due.IsZero() {
 		o.queue.AddAfter(id, time.Until(s.due))
 	}
 }
 
-// maxInventory is the length that a PlacementReport's schema allows.
-const maxInventory = 768 << 10
+const (
+	// maxInventory is the length that a PlacementReport's schema allows.
+	maxInventory = 768 << 10
+	// minAnswers is the room that the longest inventory leaves.
+	minAnswers = 128 << 10
+)
 
 // inventoryOf gives a placement's inventory as its report is to hold it. The caller holds mu.
 func (o *observer) inventoryOf(id string) (string, finding) {

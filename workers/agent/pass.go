@@ -24,6 +24,7 @@ type pass struct {
 	id        string
 	turnTaken time.Time
 	round     *round
+	outcomes  outcomes
 	alarm
 }
 

@@ -61,18 +61,21 @@ func (r *reporter) start(ctx context.Context, tasks *sync.WaitGroup, platform dy
 	}
 }
 
-// set tells whether the report differs from the last that was set.
+// set tells whether the report differs from the last that was set, other than in its answers.
 func (r *reporter) set(ctx context.Context, id string, report troth.Report) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.wanted[id] == report {
+	last := r.wanted[id]
+	if last == report {
 		return false
 	}
-	log.FromContext(ctx).Info("State changed", "id", id, "placement", report.Placement, "state", report.State, "cause", report.Message)
+	if last.Answers = report.Answers; last != report {
+		log.FromContext(ctx).Info("State changed", "id", id, "placement", report.Placement, "state", report.State, "cause", report.Message)
+	}
 	r.wanted[id] = report
 	r.unsent.Insert(id)
 	r.queue.Add(id)
-	return true
+	return last != report
 }
 
 // forget leaves a report as it is on the platform, which deletes it.

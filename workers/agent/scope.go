@@ -33,15 +33,28 @@ func (s scope) watched(r ref) string {
 	return r.namespace
 }
 
-// refuse says why the agent leaves alone an object that its scope does not cover.
-func (s scope) refuse(r ref) finding {
+func (s scope) String() string {
 	listed := strings.Join(s[:min(len(s), namespacesNamed)], ", ")
 	if len(s) > namespacesNamed {
 		listed += fmt.Sprintf(" and %d more", len(s)-namespacesNamed)
 	}
+	return listed
+}
+
+// refuseReading says why the agent cannot read a resource in a namespace, or in all.
+func (s scope) refuseReading(resource, namespace string) error {
+	where := "across the cluster"
+	if namespace != "" {
+		where = "in namespace " + namespace
+	}
+	return fmt.Errorf("%s cannot be read %s: this worker's agent is limited to the namespaces %s; name one of them, or lift the limit", resource, where, s)
+}
+
+// refuse says why the agent leaves alone an object that its scope does not cover.
+func (s scope) refuse(r ref) finding {
 	if r.namespace == "" {
-		return failed("%s: is cluster-wide, and this worker's agent is limited to the namespaces %s; place it on another worker, or lift the limit", r, listed)
+		return failed("%s: is cluster-wide, and this worker's agent is limited to the namespaces %s; place it on another worker, or lift the limit", r, s)
 	}
 	return failed("%s: this worker's agent is limited to the namespaces %s; use one of them, or join the worker again with %s among its --namespace flags",
-		r, listed, r.namespace)
+		r, s, r.namespace)
 }

@@ -5,13 +5,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
 )
 
@@ -98,58 +96,14 @@ func (s *sentries) forget(r ref) {
 
 // stand watches until ctx ends. Whenever the watch begins or breaks, all of its objects are read again.
 func (s *sentries) stand(ctx context.Context, at post, guard *sentry) {
-	source, tried := s.client.Resource(at.resource).Namespace(at.namespace), sync.OnceFunc(func() { close(guard.tried) })
-	defer tried()
-	for retry := minRetry; ctx.Err() == nil; retry = min(2*retry, maxWait) {
-		// The list is only for the version to start from.
-		listing, cancel := context.WithTimeout(ctx, requestTimeout)
-		list, err := source.List(listing, metav1.ListOptions{Limit: 1})
-		if cancel(); err == nil {
-			started := time.Now()
-			s.setWatching(guard, true)
-			tried()
-			for version := list.ResourceVersion; version != ""; {
-				version = s.relay(ctx, source, version, at, guard)
-			}
-			if s.setWatching(guard, false); time.Since(started) > maxWait {
-				retry = minRetry
-			}
-		}
-		tried()
-		select {
-		case <-ctx.Done():
-		case <-time.After(retry):
-		}
-	}
-}
-
-// watchLength is when the server ends a watch, which is then resumed. It also ends one on a dead connection.
-const watchLength = 5 * time.Minute
-
-// relay passes on the events of one watch. It gives the version to resume from, or "" if events may have been lost.
-func (s *sentries) relay(ctx context.Context, source metadata.ResourceInterface, version string, at post, guard *sentry) string {
-	ctx, cancel := context.WithTimeout(ctx, watchLength+requestTimeout)
-	defer cancel()
-	started := time.Now()
-	events, err := source.Watch(ctx, metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchLength.Seconds()))})
-	if err != nil {
-		return ""
-	}
-	defer events.Stop()
-	for event := range events.ResultChan() {
-		object, ok := event.Object.(*metav1.PartialObjectMetadata)
-		if !ok {
-			return ""
-		}
-		if version = object.ResourceVersion; event.Type != watch.Bookmark {
+	vigil{
+		source:   s.client.Resource(at.resource).Namespace(at.namespace),
+		watching: func(watching bool) { s.setWatching(guard, watching) },
+		changed: func(object *metav1.PartialObjectMetadata) {
 			s.expire(guard, ref{at.kind.GroupKind(), object.Namespace, object.Name})
-		}
-	}
-	// A watch that ends at once is a broken connection, which must not be tried again without a pause.
-	if ctx.Err() != nil || time.Since(started) < time.Second {
-		return ""
-	}
-	return version
+		},
+		tried: sync.OnceFunc(func() { close(guard.tried) }),
+	}.keep(ctx)
 }
 
 func (s *sentries) expire(guard *sentry, r ref) {

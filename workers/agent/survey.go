@@ -20,8 +20,9 @@ const applierName = "Flux or Argo CD"
 type survey struct {
 	*observer
 	*placement
-	id    string
-	round *round
+	id       string
+	round    *round
+	outcomes outcomes
 	alarm
 }
 
@@ -97,18 +98,20 @@ func (s *survey) check(ctx context.Context, t target) finding {
 		return verdict
 	}
 	live, trouble := s.read(ctx, t.mapping, t.ref)
-	switch {
-	case !trouble.ok():
+	if !trouble.ok() {
 		return trouble
-	case live == nil:
+	}
+	if s.outcomes[t.ref] = (outcome{live: live}); live == nil {
 		return progressing("%s: waiting for %s to create it", t.ref, applierName)
-	case encrypted:
-		return healthOf(live)
 	}
-	if difference := drift.Find(t.Unstructured, live, s.defaultsOf(ctx, t.mapping)); difference != "" {
-		return progressing("%s: waiting for %s to apply the version in the store: %s", t.ref, applierName, difference)
+	if !encrypted {
+		if difference := drift.Find(t.Unstructured, live, s.defaultsOf(ctx, t.mapping)); difference != "" {
+			return progressing("%s: waiting for %s to apply the version in the store: %s", t.ref, applierName, difference)
+		}
 	}
-	return s.round.judge(ctx, live).noting(verdict)
+	health := s.round.judge(ctx, live)
+	s.outcomes[t.ref] = outcome{live: live, applied: true, healthy: health.ok()}
+	return health.noting(verdict)
 }
 
 func (s *survey) permit(t target) finding {

@@ -32,7 +32,7 @@ func (u *unfollowed) pulled(ctx context.Context, placements map[string]*placemen
 			pending = true
 			continue
 		}
-		report.State, report.Message, report.ReadyObjects = troth.ReportProgressing, unfollowedMessage, 0
+		report.State, report.Message, report.ReadyObjects, report.Answers = troth.ReportProgressing, unfollowedMessage, 0, ""
 		u.reports.set(ctx, id, report)
 	}
 	u.since = since

@@ -112,6 +112,28 @@ func (w *worker) mapping(kind schema.GroupKind, version ...string) (*meta.RESTMa
 	return c.RESTMapper().RESTMapping(kind, version...)
 }
 
+// mappingFor finds a type by its kind, or else by its resource.
+func (w *worker) mappingFor(version schema.GroupVersion, kind, resource string) (*meta.RESTMapping, error) {
+	if kind != "" {
+		return w.mapping(version.WithKind(kind).GroupKind(), version.Version)
+	}
+	c, err := w.client()
+	if err != nil {
+		return nil, err
+	}
+	kinds, err := c.RESTMapper().KindsFor(version.WithResource(resource))
+	if err != nil {
+		return nil, err
+	}
+	// A mapper takes the core group's empty name for any group.
+	for _, found := range kinds {
+		if found.GroupVersion() == version {
+			return w.mapping(found.GroupKind(), found.Version)
+		}
+	}
+	return nil, &meta.NoResourceMatchError{PartialResource: version.WithResource(resource)}
+}
+
 // get reads an object in the given version, or else in one that is served. It gives nil if there is no such object.
 func (w *worker) get(ctx context.Context, r ref, version string) (*unstructured.Unstructured, error) {
 	live, err := w.getMapped(ctx, r, version)

@@ -81,4 +81,8 @@ type Report struct {
 	// +kubebuilder:validation:MaxLength=786432
 	// +optional
 	Inventory string `json:"inventory,omitempty"`
+	// Answers holds, as versioned JSON, the replies to the index's observations. A Secret's values in it are encrypted.
+	// +kubebuilder:validation:MaxLength=524288
+	// +optional
+	Answers string `json:"answers,omitempty"`
 }
