@@ -8,6 +8,7 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/dynamic"
@@ -27,6 +28,7 @@ import (
 	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/lib/settings"
 	"github.com/troth-platform/troth/pipelines"
+	"github.com/troth-platform/troth/pipelines/webhook"
 )
 
 // Options are what the controllers need beside a manager.
@@ -44,6 +46,7 @@ type Options struct {
 func Caching() map[client.Object]cache.ByObject {
 	limits := map[client.Object]cache.ByObject{
 		&coordinationv1.Lease{}: {Field: fields.OneTermEqualSelector("metadata.name", troth.HeartbeatName)},
+		&corev1.Secret{}:        {Label: kube.HasLabel(api.ConnectionLabel)},
 	}
 	for _, kind := range append(workflow.AccessKinds(), &apiextensionsv1.CustomResourceDefinition{}) {
 		limits[kind] = cache.ByObject{Label: kube.HasLabel(api.PromiseNameLabel)}
@@ -63,7 +66,10 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 			return err
 		}
 	}
-	engine := &workflow.Engine{Clients: clients, Executor: options.Executor, Hub: options.Hub, Recorder: recorder, Settings: options.Settings}
+	engine := &workflow.Engine{
+		Clients: clients, Executor: options.Executor, Hub: options.Hub, Hooks: &webhook.Caller{Secrets: clients.Live},
+		Recorder: recorder, Settings: options.Settings,
+	}
 	var err error
 	if engine.Dynamic, err = dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient()); err != nil {
 		return err

@@ -51,6 +51,9 @@ func validate(pipeline *api.Pipeline, at *field.Path) field.ErrorList {
 	problems = append(problems, metavalidation.ValidateLabels(pipeline.Metadata.Labels, at.Child("metadata", "labels"))...)
 
 	spec, at := &pipeline.Spec, at.Child("spec")
+	if spec.IsEvaluated() {
+		return append(problems, validateEvaluated(spec, at)...)
+	}
 	if policies := sets.New("", corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever); !policies.Has(spec.RestartPolicy) {
 		problems = append(problems, field.NotSupported(at.Child("restartPolicy"), spec.RestartPolicy, sets.List(policies.Delete(""))))
 	}
@@ -67,6 +70,31 @@ func validate(pipeline *api.Pipeline, at *field.Path) field.ErrorList {
 		containers.Insert(container.Name)
 		if container.Image == "" {
 			problems = append(problems, field.Required(at.Child("image"), ""))
+		}
+	}
+	return problems
+}
+
+// validateEvaluated refuses what would have no effect in a pipeline that runs no pod.
+func validateEvaluated(spec *api.PipelineSpec, at *field.Path) (problems field.ErrorList) {
+	const oneKind = "a pipeline has one of compose, webhook and containers; put each in a pipeline of its own, and list them in order"
+	if spec.Compose != nil && spec.Webhook != nil {
+		problems = append(problems, field.Forbidden(at.Child("webhook"), oneKind))
+	}
+	if len(spec.Containers) > 0 {
+		return append(problems, field.Forbidden(at.Child("containers"), oneKind))
+	}
+	for _, setting := range []struct {
+		name string
+		set  bool
+	}{
+		{"volumes", len(spec.Volumes) > 0}, {"imagePullSecrets", len(spec.ImagePullSecrets) > 0},
+		{"nodeSelector", len(spec.NodeSelector) > 0}, {"tolerations", len(spec.Tolerations) > 0},
+		{"restartPolicy", spec.RestartPolicy != ""}, {"jobOptions", spec.JobOptions.BackoffLimit != nil},
+		{"rbac", spec.RBAC.ServiceAccount != "" || len(spec.RBAC.Permissions) > 0},
+	} {
+		if setting.set {
+			problems = append(problems, field.Forbidden(at.Child(setting.name), "applies only to a pipeline of containers; leave it out"))
 		}
 	}
 	return problems

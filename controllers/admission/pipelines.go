@@ -91,11 +91,11 @@ type listed struct {
 	pipeline *api.Pipeline
 }
 
-// changedPipelines are those under spec.workflows that are new or edited.
+// changedPipelines are those under spec.workflows that run containers, and are new or edited.
 func changedPipelines(before, after *api.Promise) (changed []listed) {
 	for _, list := range pipelineLists {
 		for i, written := range *list.in(&after.Spec) {
-			if pipeline := parse(written); pipeline != nil && !list.holds(&before.Spec, written) {
+			if pipeline := parse(written); pipeline != nil && !pipeline.Spec.IsEvaluated() && !list.holds(&before.Spec, written) {
 				changed = append(changed, listed{list, list.path().Index(i), pipeline})
 			}
 		}

@@ -187,6 +187,6 @@ func (r *reconciler) conclude(ctx context.Context, run *api.DryRun, made invento
 		now.completed, now.recheck = loop.Unknown(runningReason, now.parts.verdict.Message), left
 		return now, nil
 	}
-	now.completed, err = r.publish(ctx, run, made.summary, proposed, now.parts)
+	now.completed, err = r.publish(ctx, run, made, proposed, now.parts)
 	return now, err
 }

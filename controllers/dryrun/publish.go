@@ -75,15 +75,16 @@ func (r *reconciler) summaryOf(ctx context.Context, run *api.DryRun) (*api.Work,
 	return &work, nil
 }
 
-// publish keeps the Work of the summary, which is nil until it exists, and gives Completed.
-func (r *reconciler) publish(ctx context.Context, run *api.DryRun, work *api.Work, proposed output, below parts) (loop.Verdict, error) {
+// publish keeps the Work of the summary, and gives Completed.
+func (r *reconciler) publish(ctx context.Context, run *api.DryRun, made inventory, proposed output, below parts) (loop.Verdict, error) {
+	work := made.summary
 	// A component that was overdue may finish while the summary is being written.
 	basis := []string{below.verdict.Message}
 	for _, one := range below.all {
 		basis = append(basis, one.DryRun, one.Phase)
 	}
 	if id := names.ID(basis...); work == nil || work.Annotations[api.RunAnnotation] != id {
-		text, err := r.summarize(ctx, run, proposed, below)
+		text, err := r.summarize(ctx, run, proposed, partialSteps(made.request), below)
 		if err != nil {
 			return loop.Verdict{}, err
 		}
@@ -105,13 +106,13 @@ func deliveryOf(work *api.Work) loop.Verdict {
 	return delivery.Verdict(work.Status.Destinations)
 }
 
-func (r *reconciler) summarize(ctx context.Context, run *api.DryRun, proposed output, below parts) (string, error) {
+func (r *reconciler) summarize(ctx context.Context, run *api.DryRun, proposed output, partial map[string]string, below parts) (string, error) {
 	live, err := r.output(ctx, target(run))
 	if err != nil {
 		return "", err
 	}
 	var text summary
-	text.request(target(run), live, proposed)
+	text.request(target(run), live, proposed, partial)
 	text.components(below)
 	for _, one := range below.all {
 		if one.child == nil || !condition(one.child, api.CompletedCondition).Holds() {

@@ -74,18 +74,22 @@ func changesBetween(live, proposed map[string][]byte) (changes []change) {
 	return changes
 }
 
-// request compares each pipeline's output, in order of name.
-func (s *summary) request(request pipelines.Owner, live, proposed output) {
+// request compares each pipeline's output, in order of name. partial are the steps whose output depends on a worker's answers.
+func (s *summary) request(request pipelines.Owner, live, proposed output, partial map[string]string) {
 	s.block("## Request %s of Promise %s", code(request.Namespace+"/"+request.Name), code(request.Promise))
 	if len(live) == 0 {
 		s.block("It has no live output.")
 	}
 	for _, pipeline := range sets.List(sets.KeySet(live).Union(sets.KeySet(proposed))) {
 		changes, counts := changesBetween(live[pipeline], proposed[pipeline]), map[string]int{}
+		s.block("### Pipeline %s", code(pipeline))
+		if waiting := partial[pipeline]; waiting != "" {
+			changes = slices.DeleteFunc(changes, func(one change) bool { return one.verb == removed })
+			s.block("No worker answers a dry run, so removals and part of the output are not previewed: %s", code(waiting))
+		}
 		for _, one := range changes {
 			counts[one.verb]++
 		}
-		s.block("### Pipeline %s", code(pipeline))
 		s.block("**%d added · %d modified · %d removed**", counts[added], counts[modified], counts[removed])
 		s.changes(changes)
 	}

@@ -21,7 +21,7 @@ func rendered(pairs ...string) output {
 
 func compared(live, proposed output) string {
 	var text summary
-	text.request(pipelines.Owner{Promise: "db", Namespace: "shop", Name: "orders"}, live, proposed)
+	text.request(pipelines.Owner{Promise: "db", Namespace: "shop", Name: "orders"}, live, proposed, nil)
 	return text.String()
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -75,6 +76,8 @@ func standing(temporary *unstructured.Unstructured) (loop.Verdict, error) {
 		return loop.Verdict{}, err
 	}
 	ready, pipeline := status.Troth.Ready, workflow.Current(&status)
+	steps := workflow.ReachedSteps(&status)
+	failed := slices.IndexFunc(steps, func(step api.StepStatus) bool { return step.Reason == api.PipelineFailedReason })
 	switch {
 	case temporary.GetDeletionTimestamp() != nil:
 		return loop.Unknown(runningReason, "The temporary request is being deleted, and is made again once it has gone"), nil
@@ -82,8 +85,20 @@ func standing(temporary *unstructured.Unstructured) (loop.Verdict, error) {
 		return aboutToRun, nil
 	case pipeline != nil && pipeline.Phase == api.PipelineFailed:
 		return loop.False(api.PipelineFailedReason, fmt.Sprintf("The pipeline %q failed: %s", pipeline.Name, status.Troth.Workflow.Cause)), nil
+	case failed >= 0:
+		return loop.False(api.PipelineFailedReason, steps[failed].Message), nil
 	case pipeline == nil && status.ObservedGeneration == temporary.GetGeneration() && apimeta.IsStatusConditionTrue(status.Conditions, api.WorksSucceededCondition):
 		return loop.True(ready.Reason, ready.Message), nil
 	}
 	return loop.Unknown(runningReason, ready.Message), nil
+}
+
+// partialSteps gives, by pipeline, what a temporary request's compositions and hooks would ask a worker.
+func partialSteps(temporary *unstructured.Unstructured) map[string]string {
+	status, _ := workflow.StatusOf(temporary)
+	partial := map[string]string{}
+	for _, step := range status.Troth.Steps {
+		partial[step.Name] = step.Message
+	}
+	return partial
 }

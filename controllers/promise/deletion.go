@@ -56,6 +56,9 @@ func (r *reconciler) finalize(ctx context.Context, s *workflow.Subject, paused b
 		}
 		return ctrl.Result{}, err
 	}
+	if done, result, err := r.FinalizeSteps(ctx, s); !done {
+		return result, err
+	}
 	if gone, err := r.RemoveOutput(ctx, s); !gone {
 		return ctrl.Result{}, err
 	}

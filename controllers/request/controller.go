@@ -139,10 +139,13 @@ func (r *reconciler) finalize(ctx context.Context, s *workflow.Subject, promise 
 	if done, result, err := r.RunDeleteWorkflow(ctx, s, workflow.Gate{Paused: paused}, loop.Verdict{}); !done || err != nil {
 		return result, err
 	}
+	if done, result, err := r.FinalizeSteps(ctx, s); !done {
+		return result, err
+	}
 	if gone, err := r.RemoveOutput(ctx, s); !gone {
 		return ctrl.Result{}, err
 	}
-	err = r.RemoveRuns(ctx, s)
+	err = errors.Join(r.RemoveRuns(ctx, s), r.RemoveConnections(ctx, s))
 	for i := range bindings {
 		err = errors.Join(err, r.Remove(ctx, &bindings[i]))
 	}

@@ -110,6 +110,7 @@ func (k *Kinds) newController(promise string, kind *Kind) (controller.Controller
 		Exists: (&reconciler{Engine: k.engine, promise: promise, kind: kind}).reconcile,
 		Gone: func(ctx context.Context, key client.ObjectKey) error {
 			k.engine.Hub.Dismiss(owner(key))
+			k.engine.Hooks.Forget(owner(key))
 			return k.engine.Executor.Prune(ctx, owner(key), 0)
 		},
 	}

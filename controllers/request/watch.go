@@ -5,11 +5,14 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/index"
+	"github.com/troth-platform/troth/controllers/internal/observation"
+	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/pipelines"
 )
@@ -31,6 +34,8 @@ func (k *Kinds) watch(ctx context.Context, informers cache.Informers) error {
 		}),
 		kube.OnEitherSide(ctx, informers, &api.ResourceBinding{}, func(binding *api.ResourceBinding) { wake(index.BoundBy(binding)) }),
 		kube.OnEitherSide(ctx, informers, &api.HealthRecord{}, func(record *api.HealthRecord) { wake(index.CheckedBy(record)) }),
+		kube.OnEitherSide(ctx, informers, &corev1.Secret{}, func(secret *corev1.Secret) { wake(workflow.ConnectionOwner(secret)) }),
+		observation.Watch(ctx, informers, k.engine.Client, k.engine.Hub.Wake),
 		kube.OnChange(ctx, informers, &api.Work{}, func(work *api.Work) {
 			if owner, owned := index.OwnerOf(work); owned {
 				k.engine.Hub.Wake(owner)

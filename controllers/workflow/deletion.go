@@ -30,7 +30,7 @@ func (e *Engine) RunDeleteWorkflow(ctx context.Context, s *Subject, gate Gate, h
 	case record.Action == api.ActionDelete && Current(&s.Status) == nil:
 		e.Hub.Dismiss(s.Owner)
 		return true, ctrl.Result{}, nil
-	case s.Object.GetAnnotations()[api.SkipDeleteWorkflowAnnotation] == "true", needless, s.IsDryRun():
+	case s.skipsDeleteWorkflow(), needless, s.IsDryRun():
 		e.Hub.Dismiss(s.Owner)
 		return true, ctrl.Result{}, e.Executor.Prune(ctx, s.Owner, 0)
 	}
@@ -49,6 +49,10 @@ func (e *Engine) RunDeleteWorkflow(ctx context.Context, s *Subject, gate Gate, h
 	return done && err == nil, result, err
 }
 
+func (s *Subject) skipsDeleteWorkflow() bool {
+	return s.Object.GetAnnotations()[api.SkipDeleteWorkflowAnnotation] == "true"
+}
+
 // RemoveOutput deletes a subject's Works. It reports whether they have gone;
 // until then the status says what they wait for.
 func (e *Engine) RemoveOutput(ctx context.Context, s *Subject) (bool, error) {
@@ -56,12 +60,16 @@ func (e *Engine) RemoveOutput(ctx context.Context, s *Subject) (bool, error) {
 	if err == nil && len(works) == 0 {
 		return true, nil
 	}
+	return false, errors.Join(err, s.reportRemoval(ctx, works))
+}
+
+func (s *Subject) reportRemoval(ctx context.Context, works []api.Work) error {
 	s.ShowDeliveries(works)
 	verdict := delivery.Verdict(s.Status.Troth.Destinations)
 	if verdict.Holds() {
 		verdict = loop.Unknown(api.DeletingReason, "Deleting")
 	}
-	return false, errors.Join(err, s.ReportDeletion(ctx, verdict))
+	return s.ReportDeletion(ctx, verdict)
 }
 
 // ReportDeletion saves what a subject's deletion waits for.

@@ -2,7 +2,8 @@
 //
 // A run is recorded in its owner's status before it starts, and its result is
 // acknowledged only once it is stored. So a restart at any moment loses no run,
-// and repeats none whose result was stored.
+// and repeats none whose result was stored. A composition or a hook has no result
+// to wait for: it is evaluated again on every reconcile.
 package workflow
 
 import (
@@ -24,6 +25,7 @@ import (
 	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/lib/settings"
 	"github.com/troth-platform/troth/pipelines"
+	"github.com/troth-platform/troth/pipelines/webhook"
 )
 
 // +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;create;patch;delete
@@ -39,6 +41,7 @@ type Engine struct {
 	Dynamic     dynamic.Interface
 	Executor    pipelines.Executor
 	Hub         *Hub
+	Hooks       *webhook.Caller
 	Recorder    events.EventRecorder
 	Settings    settings.Settings
 	Definitions definition.Cache
@@ -96,7 +99,7 @@ func (e *Engine) advance(ctx context.Context, s *Subject, p progress, gate Gate)
 		return next, nil, err
 	}
 	var run pipelines.State
-	if p.underWay() {
+	if p.underWay() && !s.evaluating() {
 		if run, trouble = e.follow(ctx, s, p, &works); loop.Passing(trouble) {
 			return next, nil, trouble
 		}
@@ -113,23 +116,32 @@ func (e *Engine) advance(ctx context.Context, s *Subject, p progress, gate Gate)
 
 	last := s.ref()
 	var stopped loop.Verdict
-	if p.underWay() {
+	if p.underWay() && !s.evaluates(p.current().Name) {
 		stopped = pipelineEvent("PipelineSuspended", p.Troth.Workflow.Action, "suspended", p.current().Name)
 	}
 	if next = plan(p, seen); next.stop {
-		s.Announce(stopped)
-		err = e.Executor.Stop(ctx, last)
+		if stopped.Reason != "" {
+			s.Announce(stopped)
+		}
+		if err := e.Executor.Stop(ctx, last); err != nil {
+			return next, nil, err
+		}
 	}
+	steps := &round{Engine: e, s: s, p: p, works: works}
+	if err := steps.configure(ctx, seen, &next); err != nil {
+		return next, nil, err
+	}
+	works, trouble = steps.works, errors.Join(trouble, steps.trouble)
 	if done() && p.configuring() {
 		complete(s, p)
-		err = cmp.Or(err, e.removeUnlisted(ctx, s, works), e.endMoves(ctx, s, works))
+		err = cmp.Or(e.removeUnlisted(ctx, s, works), e.endMoves(ctx, s, works), e.disconnectUnlisted(ctx, s))
 		next.after, _ = untilPeriodicRun(p, seen)
 	}
 	if err != nil {
 		return next, nil, err
 	}
-	next.after = cmp.Or(max(next.after, 0), run.RecheckAfter)
-	return next, &Standing{Held: next.held, Done: done() && !seen.outputLost, Works: works}, trouble
+	next.after = sooner(cmp.Or(max(next.after, 0), run.RecheckAfter), steps.again)
+	return next, &Standing{Held: next.held, Done: done() && (!seen.outputLost || next.restarted), Works: works}, trouble
 }
 
 // launch answers the control labels, and executes the run that the saved status records.

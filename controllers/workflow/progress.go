@@ -93,7 +93,7 @@ func (p progress) start(id func(run int64) string, namespace string) {
 	record.Run, record.Namespace, record.Cause = id(record.Runs), namespace, ""
 	p.enter(api.PipelineRunning)
 	apimeta.RemoveStatusCondition(&p.Conditions, api.DeleteWorkflowCompletedCondition)
-	if p.configuring() {
+	if p.configuring() && !setsField(p.Troth.Steps, messageField) {
 		p.Message = pendingMessage
 	}
 }

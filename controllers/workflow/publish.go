@@ -30,6 +30,9 @@ type output struct {
 	groups   []pipelines.Group
 	// awaited is true if other output of the workflow has yet to reach the store.
 	awaited bool
+	// evaluated is set for a composition or a hook. It follows from the Work at the generation basis, and may replace no other.
+	evaluated *pipelines.Output
+	basis     int64
 }
 
 // PublishDependencies keeps the Work of a Promise's static dependencies, and gives it if there is one.
@@ -62,7 +65,9 @@ func (e *Engine) PublishDependencies(ctx context.Context, s *Subject) (*api.Work
 // publish creates or updates the Work of one output, and keeps works up to date.
 func (e *Engine) publish(ctx context.Context, s *Subject, works *[]api.Work, out output) error {
 	work := workOf(*works, out.pipeline)
-	out.awaited = awaitsOthers(s, *works, out.pipeline)
+	if out.evaluated == nil {
+		out.awaited = awaitsOthers(s, *works, out.pipeline)
+	}
 	if work == nil {
 		created, err := e.createWork(ctx, s, out)
 		if err == nil {
@@ -150,7 +155,10 @@ func (e *Engine) updateWork(ctx context.Context, s *Subject, work *api.Work, out
 		if *work = live; work.DeletionTimestamp != nil {
 			return fmt.Errorf("its earlier Work %s is still being deleted", work.Name)
 		}
-		if work.Annotations[api.RunAnnotation] == out.run.ID {
+		if out.evaluated != nil && work.Generation != out.basis {
+			return loop.ErrStale
+		}
+		if out.evaluated == nil && work.Annotations[api.RunAnnotation] == out.run.ID {
 			if outdated, err := workload.SealOutdated(ctx, e.Live, work); !outdated {
 				return err
 			}
@@ -186,7 +194,13 @@ func (e *Engine) fill(ctx context.Context, s *Subject, work *api.Work, out outpu
 		if err := packer.PackSealed(ctx, e.Live, &packed, group.Files); err != nil {
 			return err
 		}
+		if out.evaluated != nil {
+			packed.Observations = out.evaluated.Observations
+		}
 		work.Spec.WorkloadGroups = append(work.Spec.WorkloadGroups, packed)
+	}
+	if out.evaluated != nil {
+		work.Spec.StepState = out.evaluated.State
 	}
 	for i := range packer.Chunks {
 		if err := e.Create(ctx, &packer.Chunks[i]); client.IgnoreAlreadyExists(err) != nil {

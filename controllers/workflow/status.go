@@ -39,6 +39,7 @@ func (s *Subject) Assess(standing Standing, paused bool, held loop.Verdict) loop
 		s.Set(api.ReconciledCondition, verdict)
 	}
 
+	steps := stepsVerdict(ReachedSteps(&s.Status), s.Status.Troth.Destinations)
 	switch pipeline := Current(&s.Status); {
 	case paused:
 		return loop.Unknown(api.PausedReason, fmt.Sprintf("Paused; remove the label %s from this object or its Promise to go on", api.PausedLabel))
@@ -47,7 +48,9 @@ func (s *Subject) Assess(standing Standing, paused bool, held loop.Verdict) loop
 	case pipeline == nil && !standing.Done:
 		return loop.Unknown(api.PipelineRunningReason, "The workflow is about to run")
 	case pipeline == nil:
-		return delivery.Verdict(s.Status.Troth.Destinations)
+		return steps
+	case s.evaluating() && !steps.Holds():
+		return steps
 	}
 	return underWay(&s.Status)
 }

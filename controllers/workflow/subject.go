@@ -39,6 +39,7 @@ type Subject struct {
 	// fields are top-level keys of the status to replace, beside those of Status. nil removes one.
 	fields   map[string]any
 	events   []loop.Verdict
+	onSaved  []func()
 	plural   string
 	endpoint dynamic.ResourceInterface
 	engine   *Engine
@@ -117,7 +118,10 @@ func (s *Subject) Save(ctx context.Context) error {
 	for _, event := range append(s.events, news(&s.saved, &s.Status, s.Owner.IsPromise())...) {
 		event.Announce(s.engine.Recorder, s.Object)
 	}
-	s.saved, s.events = *s.Status.DeepCopy(), nil
+	for _, stored := range s.onSaved {
+		stored()
+	}
+	s.saved, s.events, s.onSaved = *s.Status.DeepCopy(), nil, nil
 	clear(s.fields)
 	return nil
 }

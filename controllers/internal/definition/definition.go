@@ -15,6 +15,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
+	"github.com/troth-platform/troth/pipelines/compose"
 )
 
 // Definition is one generation of a Promise. It is shared, and never changed.
@@ -28,6 +29,8 @@ type Definition struct {
 	// Dependencies is the file of static dependencies, or nil if there are none.
 	Dependencies      []byte
 	Promise, Resource Workflows
+	// Compositions has an entry for each of their pipelines that has one.
+	Compositions      map[*api.Pipeline]pipelines.Evaluator
 	Selectors         []api.Selector
 	PipelineNamespace string
 	// Interval is 0 if the spec sets none.
@@ -84,10 +87,10 @@ func (d *Definition) read(name string, spec *api.PromiseSpec) error {
 			return fmt.Errorf("%s: %w", at.Child("config", "reconciliationInterval"), err)
 		}
 	}
-	if d.Promise, err = readWorkflows(spec.Workflows.Promise, at.Child("promise")); err != nil {
+	if d.Promise, err = d.readWorkflows(spec.Workflows.Promise, compose.Options{ForPromise: true}, at.Child("promise")); err != nil {
 		return err
 	}
-	if d.Resource, err = readWorkflows(spec.Workflows.Resource, at.Child("resource")); err != nil || len(spec.XaasRequestPipeline) == 0 {
+	if d.Resource, err = d.readWorkflows(spec.Workflows.Resource, compose.Options{Schema: d.schema()}, at.Child("resource")); err != nil || len(spec.XaasRequestPipeline) == 0 {
 		return err
 	}
 	legacy, err := legacyPipeline(spec.XaasRequestPipeline)
@@ -97,11 +100,14 @@ func (d *Definition) read(name string, spec *api.PromiseSpec) error {
 	return err
 }
 
-func readWorkflows(written api.WorkflowActions, at *field.Path) (workflows Workflows, err error) {
+func (d *Definition) readWorkflows(written api.WorkflowActions, options compose.Options, at *field.Path) (workflows Workflows, err error) {
 	if workflows.Configure, err = pipelines.Parse(written.Configure, at.Child("configure")); err != nil {
 		return workflows, err
 	}
-	workflows.Delete, err = pipelines.Parse(written.Delete, at.Child("delete"))
+	if workflows.Delete, err = pipelines.Parse(written.Delete, at.Child("delete")); err != nil {
+		return workflows, err
+	}
+	err = d.compile(workflows, options, at)
 	workflows.Delete = workflows.Delete[:min(len(workflows.Delete), 1)]
 	return workflows, err
 }

@@ -23,14 +23,15 @@ const (
 	workers = 16
 	// The longest back-off is short, so that what has been fixed recovers soon.
 	firstRetry = 20 * time.Millisecond
-	lastRetry  = 10 * time.Second
+	// LongestRetry is the most that a failed reconcile waits.
+	LongestRetry = 10 * time.Second
 )
 
 // Options are those of every controller.
 func Options() controller.Options {
 	return controller.Options{
 		MaxConcurrentReconciles: workers,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry),
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, LongestRetry),
 		// A kind's controller starts again when its Promise is reinstalled.
 		SkipNameValidation: new(true),
 	}
