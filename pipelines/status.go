@@ -66,3 +66,8 @@ func ReadStatus(fields map[string]any) (StatusUpdate, error) {
 func SharedStatusKeys() []string {
 	return []string{"message", "observedGeneration", "conditions", "workflows", "workflowsSucceeded", "workflowsFailed", "kratix", "troth"}
 }
+
+// PlatformStatusKeys are the further top-level keys that the platform keeps in a request's status.
+func PlatformStatusKeys() []string {
+	return []string{"lastSuccessfulConfigureWorkflowTime", "promiseVersion", "resourceBindingVersion", "healthStatus"}
+}

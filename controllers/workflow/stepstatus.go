@@ -26,9 +26,6 @@ var platformConditions = []string{
 	api.ConfigureWorkflowCompletedCondition, api.DeleteWorkflowCompletedCondition, api.PromiseAvailableCondition,
 }
 
-// platformFields are the top-level keys of a request's status that the platform keeps, beside the shared ones.
-var platformFields = []string{"lastSuccessfulConfigureWorkflowTime", "promiseVersion", "resourceBindingVersion", "healthStatus"}
-
 // step gives the entry of status.troth.steps for a pipeline, which it adds if there is none.
 func (s *Subject) step(name string) *api.StepStatus {
 	steps := &s.Status.Troth.Steps
@@ -104,7 +101,7 @@ func (s *Subject) replaceStatus(p progress, name string, update pipelines.Status
 	})
 	var fields, conditions []string
 	for _, key := range slices.Sorted(maps.Keys(update.Fields)) {
-		if value := update.Fields[key]; value != nil && !slices.Contains(platformFields, key) {
+		if value := update.Fields[key]; value != nil && !slices.Contains(pipelines.PlatformStatusKeys(), key) {
 			fields = append(fields, key)
 			s.SetField(key, withoutNulls(value))
 		}
@@ -183,7 +180,7 @@ func (s *Subject) shownTo(name string) (*unstructured.Unstructured, error) {
 	}
 	status, _ := shown.Object["status"].(map[string]any)
 	status = merged(status, nil)
-	for _, key := range append(pipelines.SharedStatusKeys(), platformFields...) {
+	for _, key := range append(pipelines.SharedStatusKeys(), pipelines.PlatformStatusKeys()...) {
 		delete(status, key)
 	}
 	step := s.step(name)
