@@ -4,6 +4,7 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -121,7 +122,11 @@ func (r *reconciler) reconcile(ctx context.Context, placement *api.WorkPlacement
 	if saving == nil {
 		r.tell(ctx, before, placement)
 	}
-	return ctrl.Result{RequeueAfter: r.recheck(destination)}, errors.Join(err, saving)
+	again := r.recheck(destination)
+	if seen.keyed {
+		again = cmp.Or(again, keyRecheck)
+	}
+	return ctrl.Result{RequeueAfter: again}, errors.Join(err, saving)
 }
 
 // destinationOf gives nil for a Destination that has gone, or is going and leaves its files.

@@ -55,7 +55,7 @@ func (r *reconciler) publish(ctx context.Context, placement *api.WorkPlacement, 
 		seen.outcome.Err = err
 		return seen, err
 	}
-	at.keepDropped = r.keepsDropped(ctx, at)
+	at.keepDropped, seen.keyed = r.keepsDropped(ctx, at), at.questions.Recipient != ""
 	seen.version = at.version(contentOf(group, destination))
 	err = r.write(ctx, at, group, &seen)
 	seen.intact = placement.Status.Written == seen.version && !seen.outcome.Disturbed && !errors.As(seen.outcome.Err, &clash{})

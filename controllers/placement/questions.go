@@ -3,12 +3,16 @@ package placement
 import (
 	"context"
 	"slices"
+	"time"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/answer"
 	"github.com/troth-platform/troth/lib/layout"
 	"github.com/troth-platform/troth/lib/seal"
 )
+
+// keyRecheck is how soon an index takes up a new platform key. The keys are not cached, so no watch tells of one.
+const keyRecheck = 5 * time.Minute
 
 // questionsOf gives what a group asks of a Destination's agent, if there is one.
 func (r *reconciler) questionsOf(ctx context.Context, group *api.WorkloadGroup, destination *api.Destination) (layout.Questions, error) {

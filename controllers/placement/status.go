@@ -26,6 +26,8 @@ type observed struct {
 	// files are the paths that a write has left the placement, in the layout none.
 	files   []string
 	secrets api.SecretsState
+	// keyed is true when the index names a platform key.
+	keyed bool
 }
 
 func isWritten(placement *api.WorkPlacement) bool {
