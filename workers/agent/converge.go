@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -27,6 +28,8 @@ type objectState struct {
 	// result is the fingerprint of the object after that attempt, if it worked.
 	result  string
 	refusal *refusal
+	// rewritten is true of an object that differed from this definition as soon as it was created.
+	rewritten bool
 
 	repairs *rate.Limiter
 	// repaired is when a repair last changed the object, and is zero if the last check found no need.
@@ -48,7 +51,7 @@ func newObjectState() *objectState {
 }
 
 func (s *objectState) startOver(sent string) {
-	s.sent, s.result, s.refusal, s.repaired, s.contested = sent, "", nil, time.Time{}, false
+	s.sent, s.result, s.refusal, s.repaired, s.contested, s.rewritten = sent, "", nil, time.Time{}, false, false
 }
 
 // fingerprint changes with everything that applying could change, and not with status.
@@ -130,7 +133,11 @@ func (p *pass) send(ctx context.Context, t target, owner string, state *objectSt
 	_ = unstructured.SetNestedField(object.Object, owner, "metadata", "labels", placementLabel)
 
 	attempt := &refusal{delay: minRetry, landed: p.holdersLanded.Load(), healed: p.dependenciesHealed.Load()}
-	live, changed, err := p.worker.apply(ctx, object)
+	live, changed, err := p.update(ctx, t, object, state)
+	if errors.Is(err, errDeparting) {
+		state.result, state.refusal, p.outcomes[t.ref] = "", nil, outcome{live: live}
+		return departing(live)
+	}
 	if err != nil {
 		p.explainRefusal(attempt, state.refusal, object, err)
 		state.result, state.refusal = "", attempt

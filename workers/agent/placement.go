@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/layout"
 	"github.com/troth-platform/troth/lib/manifest"
 	"github.com/troth-platform/troth/lib/names"
@@ -69,7 +70,8 @@ type definition struct {
 	// hash is equal for definitions that come to the same object.
 	hash string
 	// flaw is why the object cannot be sent to the worker.
-	flaw error
+	flaw   error
+	method api.UpdateMethod
 }
 
 // ref is where the object goes, given the scope of its kind.
@@ -133,6 +135,7 @@ func (p *placement) complete() bool { return p != nil && !p.unsettled && p.unpar
 // normalizer is not used, because it drops misspelt fields that the server would refuse.
 func define(object manifest.Object) *definition {
 	d := &definition{Object: object}
+	d.method, d.flaw = methodOf(object.Unstructured)
 	delete(object.Object, "status")
 	for _, field := range []string{"creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"} {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)

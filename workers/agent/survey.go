@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/workers/agent/internal/drift"
 )
 
@@ -104,7 +105,7 @@ func (s *survey) check(ctx context.Context, t target) finding {
 	if s.outcomes[t.ref] = (outcome{live: live}); live == nil {
 		return progressing("%s: waiting for %s to create it", t.ref, applierName)
 	}
-	if !encrypted {
+	if !encrypted && t.method != api.UpdateOnDelete {
 		if difference := drift.Find(t.Unstructured, live, s.defaultsOf(ctx, t.mapping)); difference != "" {
 			return progressing("%s: waiting for %s to apply the version in the store: %s", t.ref, applierName, difference)
 		}
