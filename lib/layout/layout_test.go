@@ -58,9 +58,20 @@ var _ = Describe("an index", func() {
 			layout.NewIndex("abcd", "n/w", 1, nil).Digest, layout.NewTombstone("abcd", "n/w", 1, "later").Digest))
 	})
 
+	It("takes another format and digest only when it asks something", func() {
+		Expect(index.Asking(layout.Questions{Recipient: "key"})).To(Equal(index))
+
+		nodes := []api.Observation{{ID: "nodes", APIVersion: "v1", Kind: "Node"}}
+		asking := index.Asking(layout.Questions{Observations: nodes})
+		Expect(asking.Version).To(Equal(2))
+		Expect(asking.Digest).NotTo(BeElementOf(index.Digest, index.Asking(layout.Questions{Observations: nodes, Recipient: "key"}).Digest))
+		Expect(layout.ParseIndex(asking.Encode())).To(Equal(asking))
+		Expect(layout.ParseIndex(bytes.Replace(asking.Encode(), []byte("Node"), []byte("Secret"), 1))).Error().To(MatchError(ContainSubstring("digest")))
+	})
+
 	It("is refused when it was edited, or is of a later format", func() {
 		edit := func(from, to string) []byte { return bytes.Replace(index.Encode(), []byte(from), []byte(to), 1) }
 		Expect(layout.ParseIndex(edit(`"order"`, `"removed": true, "order"`))).Error().To(MatchError(ContainSubstring("digest")))
-		Expect(layout.ParseIndex(edit(`"version": 1`, `"version": 2`))).Error().To(MatchError(ContainSubstring("upgrade the agent")))
+		Expect(layout.ParseIndex(edit(`"version": 1`, `"version": 3`))).Error().To(MatchError(ContainSubstring("upgrade the agent")))
 	})
 })
