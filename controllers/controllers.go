@@ -18,6 +18,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/controllers/conversion"
 	"github.com/troth-platform/troth/controllers/dryrun"
 	"github.com/troth-platform/troth/controllers/health"
 	"github.com/troth-platform/troth/controllers/internal/index"
@@ -38,6 +39,8 @@ type Options struct {
 	// Executor must report to Hub.
 	Executor pipelines.Executor
 	Hub      *workflow.Hub
+	// Conversion is given an address by whoever serves conversion.Handler.
+	Conversion *conversion.Endpoint
 	// StorePollInterval is how often stores are asked for outside changes. 0 is the default.
 	StorePollInterval time.Duration
 }
@@ -79,7 +82,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		return err
 	}
 	return cmp.Or(
-		promise.Setup(mgr, engine, kinds),
+		promise.Setup(mgr, engine, kinds, options.Conversion),
+		conversion.Setup(mgr, clients, engine.Dynamic, options.Conversion),
 		health.Setup(mgr, clients),
 		release.Setup(mgr, clients, recorder),
 		dryrun.Setup(mgr, engine, kinds),

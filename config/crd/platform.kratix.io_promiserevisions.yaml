@@ -75,6 +75,44 @@ spec:
                     description: 'ClusterSelector is the 2022 form of destinationSelectors:
                       labels that a Destination must have.'
                     type: object
+                  conversions:
+                    description: Conversions convert requests between the versions
+                      of the API. The manager serves them as the CRD's conversion
+                      webhook.
+                    items:
+                      description: Conversion turns a request at one version of a
+                        Promise's API into one at another. Fields that it does not
+                        mention carry over.
+                      properties:
+                        from:
+                          description: From names a version of the API.
+                          maxLength: 63
+                          type: string
+                        remove:
+                          description: Remove lists fields that must not carry over,
+                            such as status.url. Those that To's schema lacks never
+                            do.
+                          items:
+                            type: string
+                          maxItems: 256
+                          type: array
+                        set:
+                          description: Set is a template of fields at the version
+                            To. Its `${...}` expressions read `request`, at the version
+                            From.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        to:
+                          description: To names another. The way back needs an entry
+                            of its own.
+                          maxLength: 63
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    maxItems: 32
+                    type: array
                   dependencies:
                     description: Dependencies are objects that every matching Destination
                       receives.

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/conversion"
 	"github.com/troth-platform/troth/controllers/internal/definition"
 )
 
@@ -50,6 +51,10 @@ func (j judge) checkAPI(ctx context.Context, before, after *api.Promise, v *verd
 			v.refuse(ownedRefusal(wanted, owner))
 			return nil
 		}
+	}
+	refusals := len(v.refusals)
+	if err := j.checkVersions(ctx, after, wanted, v); err != nil || len(v.refusals) > refusals {
+		return err
 	}
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return j.tryCRD(ctx, wanted.DeepCopy()) })
 	if isRefusal(err) {
@@ -134,6 +139,7 @@ func (j judge) tryCRD(ctx context.Context, wanted *crd) error {
 		// The server validates before it finds that the name has been taken meanwhile.
 		return client.IgnoreAlreadyExists(j.live.Create(ctx, wanted, client.DryRunAll))
 	}
+	conversion.PrepareChange(live, wanted)
 	live.Spec = wanted.Spec
 	for key, value := range wanted.Labels {
 		metav1.SetMetaDataLabel(&live.ObjectMeta, key, value)

@@ -31,7 +31,9 @@ var parts = []func(to, from *api.PromiseSpec){
 	func(to, from *api.PromiseSpec) { to.Workflows.Resource.Delete = from.Workflows.Resource.Delete },
 }
 
-func copyAPI(to, from *api.PromiseSpec) { to.API, to.XaasCRD = from.API, from.XaasCRD }
+func copyAPI(to, from *api.PromiseSpec) {
+	to.API, to.XaasCRD, to.Conversions = from.API, from.XaasCRD, from.Conversions
+}
 
 // only gives a Promise that has just one part of another's spec.
 func only(part func(to, from *api.PromiseSpec), promise *api.Promise) *api.Promise {

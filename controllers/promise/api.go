@@ -17,9 +17,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/conversion"
+	"github.com/troth-platform/troth/controllers/conversion/rules"
 	"github.com/troth-platform/troth/controllers/internal/definition"
 	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/lib/kube"
@@ -29,9 +32,6 @@ import (
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get;list;watch;create;update;delete
 
 type crd = apiextensionsv1.CustomResourceDefinition
-
-// appliedAnnotation holds a hash of the CRD as it was sent, before the API server's defaults.
-const appliedAnnotation = "troth.dev/applied"
 
 // refusal is a fault in a Promise, which no retry mends.
 type refusal struct{ error }
@@ -72,7 +72,7 @@ func (r *reconciler) servedBy(ctx context.Context, reader client.Reader, s *work
 	// A CRD among a Promise's dependencies may carry its label too.
 	if at := slices.IndexFunc(crds.Items, func(labelled crd) bool {
 		// One that Kratix made has no annotation.
-		return labelled.Annotations[appliedAnnotation] != "" || s.Definition.CRD != nil && labelled.Name == s.Definition.CRD.Name
+		return labelled.Annotations[definition.AppliedAnnotation] != "" || s.Definition.CRD != nil && labelled.Name == s.Definition.CRD.Name
 	}); at >= 0 {
 		return &crds.Items[at], nil
 	}
@@ -97,11 +97,14 @@ func (r *reconciler) applyCRD(ctx context.Context, s *workflow.Subject, served *
 		return served, err
 	}
 	hash := names.ID(string(encoded))
-	if served != nil && served.Annotations[appliedAnnotation] == hash {
+	if served != nil && served.Annotations[definition.AppliedAnnotation] == hash {
 		return served, nil
 	}
 	wanted = wanted.DeepCopy()
-	metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, appliedAnnotation, hash)
+	metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, definition.AppliedAnnotation, hash)
+	if err := r.converter.Connect(wanted); err != nil {
+		return served, refusal{err}
+	}
 	written, err := r.writeCRD(ctx, s.Owner.Promise, wanted)
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
 		err = refusal{fmt.Errorf("spec.api: %w", err)}
@@ -127,12 +130,31 @@ func (r *reconciler) writeCRD(ctx context.Context, promise string, wanted *crd) 
 			return nil, err
 		}
 	}
-	if live.Labels[api.PromiseNameLabel] == promise && live.Annotations[appliedAnnotation] == wanted.Annotations[appliedAnnotation] {
+	if live.Labels[api.PromiseNameLabel] == promise && live.Annotations[definition.AppliedAnnotation] == wanted.Annotations[definition.AppliedAnnotation] {
 		return live, nil
 	}
+	if err := conversion.CheckChange(live, wanted); err != nil {
+		return nil, refusal{err}
+	}
+	keepInjectedCA(live, wanted)
+	conversion.PrepareChange(live, wanted)
 	live.Spec = wanted.Spec
 	live.Labels, live.Annotations = labels.Merge(live.Labels, wanted.Labels), labels.Merge(live.Annotations, wanted.Annotations)
 	return live, r.Update(ctx, live)
+}
+
+// keepInjectedCA lets an author's own webhook go on working with the CA that a tool such as cert-manager has put on the CRD.
+func keepInjectedCA(live, wanted *crd) {
+	endpoint := func(of *crd) *apiextensionsv1.WebhookClientConfig {
+		if of.Spec.Conversion == nil || of.Spec.Conversion.Webhook == nil || rules.Attached(of) {
+			return nil
+		}
+		return of.Spec.Conversion.Webhook.ClientConfig
+	}
+	if old, next := endpoint(live), endpoint(wanted); old != nil && next != nil && len(next.CABundle) == 0 &&
+		ptr.Equal(old.URL, next.URL) && (old.Service == nil) == (next.Service == nil) {
+		next.CABundle = old.CABundle
+	}
 }
 
 // startKind gives the manager its rights on a kind, which it has on no other, and starts its controller.

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/conversion"
 	"github.com/troth-platform/troth/controllers/internal/definition"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/controllers/request"
@@ -28,12 +29,13 @@ import (
 
 type reconciler struct {
 	*workflow.Engine
-	kinds *request.Kinds
+	kinds     *request.Kinds
+	converter *conversion.Endpoint
 }
 
 // Setup adds the controller.
-func Setup(mgr ctrl.Manager, engine *workflow.Engine, kinds *request.Kinds) error {
-	r := &reconciler{Engine: engine, kinds: kinds}
+func Setup(mgr ctrl.Manager, engine *workflow.Engine, kinds *request.Kinds, converter *conversion.Endpoint) error {
+	r := &reconciler{Engine: engine, kinds: kinds, converter: converter}
 	return ctrl.NewControllerManagedBy(mgr).For(&api.Promise{}).
 		Watches(&api.Promise{}, r.each(func(promise *api.Promise, changed client.Object) bool {
 			return requirementOn(promise, changed.GetName()) != nil || requirementOn(changed.(*api.Promise), promise.Name) != nil

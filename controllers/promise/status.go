@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/conversion"
 	"github.com/troth-platform/troth/controllers/internal/definition"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/controllers/workflow"
@@ -60,6 +61,18 @@ func summarize(s *workflow.Subject, standing workflow.Standing, seen observed) {
 	}
 	s.SetReady(ready)
 	noteAvailability(s, available, seen.crd)
+	noteMigration(s, seen.crd)
+}
+
+func noteMigration(s *workflow.Subject, served *crd) {
+	if served == nil {
+		return
+	}
+	if standing := conversion.Standing(served); standing == (loop.Verdict{}) {
+		apimeta.RemoveStatusCondition(&s.Status.Conditions, api.StorageMigratedCondition)
+	} else if s.Set(api.StorageMigratedCondition, standing) {
+		s.Announce(standing)
+	}
 }
 
 // noteRequirements gives a sentence on those that are unmet, if any.

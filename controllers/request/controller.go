@@ -26,6 +26,9 @@ type reconciler struct {
 }
 
 func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstructured) (ctrl.Result, error) {
+	if wouldLoseData(object) {
+		return ctrl.Result{}, nil
+	}
 	var promise api.Promise
 	if err := r.Get(ctx, client.ObjectKey{Name: r.promise}, &promise, client.UnsafeDisableDeepCopy); err != nil {
 		// This controller is about to be stopped.
@@ -53,12 +56,15 @@ func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstruc
 
 func (r *reconciler) configure(ctx context.Context, s *workflow.Subject, promise *api.Promise, paused bool) (ctrl.Result, error) {
 	var binding *api.ResourceBinding
-	var unbound loop.Verdict
+	var unbound, unconverted loop.Verdict
 	var err error
 	if s.IsDryRun() {
 		unbound, err = r.standIn(ctx, s, promise)
 	} else {
 		binding, unbound, err = r.bind(ctx, s, promise)
+	}
+	if err == nil && unbound == (loop.Verdict{}) {
+		unconverted, err = r.present(ctx, s)
 	}
 	if loop.Passing(err) {
 		return ctrl.Result{}, err
@@ -68,6 +74,9 @@ func (r *reconciler) configure(ctx context.Context, s *workflow.Subject, promise
 	}
 
 	offer, bound := offerOf(promise), unbound == loop.Verdict{}
+	if offer.open && unconverted != (loop.Verdict{}) {
+		offer.open, offer.undecided, offer.why = false, true, unconverted
+	}
 	gate := workflow.Gate{Paused: paused, Held: !offer.open || !bound, Closing: promise.DeletionTimestamp != nil}
 	result, err := r.Reconcile(ctx, s, gate, func(standing workflow.Standing) {
 		if !bound {

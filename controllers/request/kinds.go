@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/troth-platform/troth/controllers/conversion"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/lib/kube"
@@ -40,6 +41,7 @@ type Kind struct {
 	crd      types.UID
 	informer toolscache.SharedIndexInformer
 	waker    loop.Waker
+	lenses   conversion.Lenses
 	stop     func()
 	// terms is what the requests last saw of their Promise. Only the Promise's watch uses it.
 	terms string

@@ -82,7 +82,10 @@ func (r *reconciler) useAppliedVersion(ctx context.Context, s *workflow.Subject,
 	for _, version := range append(versions, promise.CurrentVersion()) {
 		if terms, found := r.TermsAt(promise, revisions, version); found {
 			s.Terms = terms
-			break
+			// The latest pipelines must do if the API has dropped the version that these read.
+			if verdict, err := r.present(ctx, s); err != nil || verdict.Reason != api.VersionUnavailableReason {
+				return err
+			}
 		}
 	}
 	return nil

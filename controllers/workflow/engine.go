@@ -170,6 +170,8 @@ func (e *Engine) launch(ctx context.Context, s *Subject, next step) error {
 	}
 	if s.Input != nil {
 		run.Shown = s.Input(s.Object)
+		// A pipeline's SDK writes to the version that its environment names.
+		run.Object.SetAPIVersion(run.Shown.GetAPIVersion())
 	}
 	if err := e.grant(ctx, run); err != nil {
 		return err

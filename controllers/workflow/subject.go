@@ -33,6 +33,8 @@ type Subject struct {
 	Status api.WorkflowStatus
 	// Input, if set, gives what pipelines read in place of the object.
 	Input func(*unstructured.Unstructured) *unstructured.Unstructured
+	// Output, if set, gives the object's status with the fields of pipelines that know another version of the API.
+	Output func(object *unstructured.Unstructured, fields map[string]any) map[string]any
 
 	// saved is Status as Object holds it.
 	saved api.WorkflowStatus
@@ -100,7 +102,9 @@ func (s *Subject) Save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	status = merged(status, fields)
+	if status = merged(status, fields); s.Output != nil && len(fields) > 0 {
+		status = s.Output(s.Object, fields)
+	}
 	if !equality.Semantic.DeepEqual(s.Status, s.saved) {
 		shared, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.Status)
 		if err != nil {

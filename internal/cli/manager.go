@@ -30,7 +30,7 @@ func newManagerCommand() *cobra.Command {
 	flags.StringVar(&options.LocalDir, "local-dir", "", "the folder for the local executor's runs")
 	flags.StringVar(&options.RunnerImage, "runner-image", "", "the image that holds troth-runner (default: that of the manager's pod)")
 	flags.StringVar(&options.UploadAddress, "upload-address", ":9443", "where Jobs' results are received")
-	flags.StringVar(&options.AdmissionAddress, "admission-address", "", "where admission is served (default: nowhere)")
+	flags.StringVar(&options.AdmissionAddress, "admission-address", "", "where admission and conversion are served (default: nowhere)")
 	flags.BoolVar(&options.AdmissionByURL, "admission-by-url", false, "register the webhooks at the admission address, for a manager outside the cluster")
 	flags.StringVar(&options.HealthAddress, "health-address", ":8081", "where /healthz and /readyz are served, or 0 for nowhere")
 	flags.StringVar(&options.MetricsAddress, "metrics-address", ":8080", "where /metrics is served, or 0 for nowhere")

@@ -23,6 +23,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers"
+	"github.com/troth-platform/troth/controllers/conversion"
 	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/lib/settings"
@@ -52,7 +53,7 @@ type Options struct {
 	RunnerImage string
 	// UploadAddress is where Jobs' results are received.
 	UploadAddress string
-	// AdmissionAddress is where admission is served. If it is empty, none is.
+	// AdmissionAddress is where admission and conversion are served. If it is empty, neither is.
 	AdmissionAddress string
 	// AdmissionByURL is for a manager outside the cluster. It registers the webhooks, at AdmissionAddress.
 	AdmissionByURL bool
@@ -113,6 +114,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	setup := controllers.Options{
 		Clients: kube.Clients{Client: mgr.GetClient(), Live: live}, Settings: configured, Hub: &workflow.Hub{}, StorePollInterval: options.StorePollInterval,
+		Conversion: &conversion.Endpoint{},
 	}
 	if setup.Executor, err = addExecutor(ctx, mgr, setup, options); err != nil {
 		return err

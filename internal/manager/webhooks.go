@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/troth-platform/troth/config"
 	"github.com/troth-platform/troth/controllers/admission"
+	"github.com/troth-platform/troth/controllers/conversion"
 	"github.com/troth-platform/troth/lib/kube"
 )
 
@@ -101,6 +103,9 @@ type trustKeeper struct {
 	live    client.Client
 	host    string
 	current atomic.Pointer[identity]
+	// conversion is told of address, and of each CA, which it passes on to the CRDs of Promises.
+	conversion *conversion.Endpoint
+	address    apiextensionsv1.WebhookClientConfig
 }
 
 type identity struct {
@@ -133,6 +138,8 @@ func (k *trustKeeper) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Resul
 	}
 	if current := k.current.Load(); current == nil || !bytes.Equal(current.authorityPEM, issuer.certificatePEM) {
 		k.current.Store(&identity{authorityPEM: issuer.certificatePEM, certificate: issuer.serving(k.host)})
+		k.address.CABundle = issuer.certificatePEM
+		k.conversion.Set(k.address)
 	}
 	for _, one := range configurationKinds {
 		if err := k.trust(ctx, kube.Blank(one.kind), issuer.certificatePEM); client.IgnoreNotFound(err) != nil {

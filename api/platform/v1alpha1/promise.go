@@ -53,6 +53,10 @@ type PromiseSpec struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +optional
 	API *runtime.RawExtension `json:"api,omitempty"`
+	// Conversions convert requests between the versions of the API. The manager serves them as the CRD's conversion webhook.
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Conversions []Conversion `json:"conversions,omitempty"`
 	// Dependencies are objects that every matching Destination receives.
 	// +kubebuilder:validation:items:XPreserveUnknownFields
 	// +optional

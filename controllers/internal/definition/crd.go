@@ -24,6 +24,9 @@ import (
 
 type props = apiextensionsv1.JSONSchemaProps
 
+// AppliedAnnotation marks the CRD that a Promise serves, with a hash of it as it was sent, before the API server's defaults.
+const AppliedAnnotation = "troth.dev/applied"
+
 // Resource is where a CRD's requests are served: at the storage version if that is served, else at the first that is.
 func Resource(crd *apiextensionsv1.CustomResourceDefinition) schema.GroupVersionResource {
 	resource := schema.GroupVersionResource{Group: crd.Spec.Group, Resource: crd.Spec.Names.Plural}
@@ -33,6 +36,16 @@ func Resource(crd *apiextensionsv1.CustomResourceDefinition) schema.GroupVersion
 		}
 	}
 	return resource
+}
+
+// Schema is that of a CRD's Resource, the version at which pipelines read requests.
+func Schema(crd *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.JSONSchemaProps {
+	for _, version := range crd.Spec.Versions {
+		if version.Name == Resource(crd).Version && version.Schema != nil {
+			return version.Schema.OpenAPIV3Schema
+		}
+	}
+	return nil
 }
 
 func hasAPI(written *runtime.RawExtension) bool {

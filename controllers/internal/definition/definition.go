@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/conversion/rules"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/compose"
@@ -77,6 +78,9 @@ func (d *Definition) read(name string, spec *api.PromiseSpec) error {
 	d.Selectors = spec.DestinationSelectors
 	if d.CRD, err = readAPI(name, spec.API); err != nil {
 		return fmt.Errorf("spec.api: %w", err)
+	}
+	if err := rules.Attach(spec.Conversions, d.CRD); err != nil {
+		return err
 	}
 	if d.Dependencies, err = readDependencies(spec.Dependencies); err != nil {
 		return err

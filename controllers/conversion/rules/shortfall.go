@@ -1,0 +1,76 @@
+package rules
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+const (
+	shortfallAnnotation = "troth.dev/not-converted"
+	maxFailures         = 8
+)
+
+// Shortfall is what a converted request lacks.
+type Shortfall struct {
+	// From is the version that it was converted from.
+	From string `json:"from"`
+	// Lossy is true if what this version cannot hold is too much to keep. Storing the request would lose that.
+	Lossy bool `json:"lossy,omitempty"`
+	// Failures are fields that were left out. What they were to be made of is kept.
+	Failures []Failure `json:"failures,omitempty"`
+}
+
+// Failure is a field that could not be given a value.
+type Failure struct {
+	// Version is the one that the field belongs to, which may be one on the way.
+	Version string `json:"version"`
+	Field   path   `json:"field"`
+	Cause   string `json:"cause"`
+}
+
+// ShortfallOf gives nil unless a request still lacks something, outside its status, after its last conversion.
+func ShortfallOf(request *unstructured.Unstructured) *Shortfall {
+	shortfall := recorded(request)
+	shortfall.Failures = slices.DeleteFunc(shortfall.Failures, func(failure Failure) bool {
+		return failure.Field.inStatus() || failure.Version == request.GroupVersionKind().Version && failure.Field.get(request.Object).present
+	})
+	if !shortfall.Lossy && len(shortfall.Failures) == 0 {
+		return nil
+	}
+	return &shortfall
+}
+
+// String gives the first cause, and the way out.
+func (s *Shortfall) String() string {
+	if s.Lossy {
+		return fmt.Sprintf("too much of it fits only %s to be kept in its annotations, which may hold 256 KiB; make it smaller at %[1]s, or accept the loss by removing the annotation %s", s.From, shortfallAnnotation)
+	}
+	first := s.Failures[0]
+	return fmt.Sprintf("%s has no value at %s: %s; correct the request or the Promise's conversions", first.Field, first.Version, first.Cause)
+}
+
+func recorded(request *unstructured.Unstructured) (shortfall Shortfall) {
+	text, _ := path{"metadata", "annotations", shortfallAnnotation}.get(request.Object).value.(string)
+	if text == "" || json.Unmarshal([]byte(text), &shortfall) != nil {
+		return Shortfall{}
+	}
+	return shortfall
+}
+
+func (s Shortfall) record(annotations map[string]string) {
+	if s.Lossy || len(s.Failures) > 0 {
+		annotations[shortfallAnnotation] = string(some(s).encode())
+	}
+}
+
+func (s Shortfall) fieldsAt(version string) (fields []path) {
+	for _, failure := range s.Failures {
+		if failure.Version == version {
+			fields = append(fields, failure.Field)
+		}
+	}
+	return fields
+}

@@ -1,0 +1,77 @@
+package request
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/conversion"
+	"github.com/troth-platform/troth/controllers/conversion/rules"
+	"github.com/troth-platform/troth/controllers/internal/definition"
+	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/controllers/workflow"
+)
+
+// present has a request's pipelines read it at the version of the API that their revision was written for.
+// The verdict is zero unless they cannot, or would get only a part of it.
+func (r *reconciler) present(ctx context.Context, s *workflow.Subject) (loop.Verdict, error) {
+	shown := s.Object
+	if written := s.Definition.CRD; written != nil && definition.Resource(written).Version != r.kind.Resource.Version {
+		var served apiextensionsv1.CustomResourceDefinition
+		if err := r.Get(ctx, client.ObjectKey{Name: r.kind.Resource.GroupResource().String()}, &served, client.UnsafeDisableDeepCopy); err != nil {
+			return loop.Verdict{}, err
+		}
+		version := definition.Resource(written).Version
+		lens, err := r.kind.lenses.For(ctx, r.Dynamic, &served, s.Object, version)
+		if unreadable := (*conversion.UnreadableError)(nil); errors.As(err, &unreadable) {
+			return loop.False(api.VersionUnavailableReason, fmt.Sprintf("The pipelines of version %q of Promise %s read requests at %s, and %v; bind the request to another version",
+				s.Version, r.promise, version, err)), nil
+		} else if err != nil {
+			return loop.Verdict{}, err
+		}
+		look(s, lens, definition.Schema(written))
+		shown = lens.Show(s.Object)
+	}
+	if shortfall := rules.ShortfallOf(shown); shortfall != nil {
+		return loop.False(api.ConversionFailedReason, "It cannot be converted for its pipelines: "+shortfall.String()), nil
+	}
+	return loop.Verdict{}, nil
+}
+
+// look puts a lens between a request and its pipelines, which expect the defaults of their own schema.
+func look(s *workflow.Subject, lens conversion.Lens, schema *apiextensionsv1.JSONSchemaProps) {
+	standIn := s.Input
+	s.Input = func(request *unstructured.Unstructured) *unstructured.Unstructured {
+		if standIn != nil {
+			request = standIn(request)
+		}
+		shown := lens.Show(request)
+		rules.Default(shown.Object, schema)
+		return shown
+	}
+	if lens.Store == nil {
+		return
+	}
+	s.Output = func(request *unstructured.Unstructured, fields map[string]any) map[string]any {
+		shown := lens.Show(request)
+		status, _ := shown.Object["status"].(map[string]any)
+		status = maps.Collect(maps.All(status))
+		maps.Copy(status, fields)
+		maps.DeleteFunc(status, func(_ string, value any) bool { return value == nil })
+		shown.Object["status"] = status
+		status, _ = lens.Store(shown).Object["status"].(map[string]any)
+		return status
+	}
+}
+
+// wouldLoseData is true of a request that any write would store at a version which cannot hold it. Its Promise says so.
+func wouldLoseData(request *unstructured.Unstructured) bool {
+	shortfall := rules.ShortfallOf(request)
+	return shortfall != nil && shortfall.Lossy && request.GetDeletionTimestamp() == nil
+}
