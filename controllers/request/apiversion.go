@@ -22,7 +22,14 @@ import (
 // The verdict is zero unless they cannot, or would get only a part of it.
 func (r *reconciler) present(ctx context.Context, s *workflow.Subject) (loop.Verdict, error) {
 	shown := s.Object
-	if written := s.Definition.CRD; written != nil && definition.Resource(written).Version != r.kind.Resource.Version {
+	switch written := s.Definition.CRD; {
+	case written == nil:
+	case definition.Resource(written).Version == r.kind.Resource.Version:
+		// Until it is migrated, a request lacks the defaults of the version that it is read at.
+		if len(written.Spec.Versions) > 1 {
+			look(s, conversion.Lens{Show: (*unstructured.Unstructured).DeepCopy}, definition.Schema(written))
+		}
+	default:
 		var served apiextensionsv1.CustomResourceDefinition
 		if err := r.Get(ctx, client.ObjectKey{Name: r.kind.Resource.GroupResource().String()}, &served, client.UnsafeDisableDeepCopy); err != nil {
 			return loop.Verdict{}, err

@@ -168,13 +168,12 @@ func (s *Subject) forgetUnlistedSteps() {
 // shownTo is the subject as an evaluated step reads it. The platform's part of the status is left out, or each change of it
 // would be a change of the step's input. What earlier steps have set in this reconcile is there.
 func (s *Subject) shownTo(name string) (*unstructured.Unstructured, error) {
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.fields)
+	shown := s.Object.DeepCopy()
+	edited, err := s.statusWithFields(shown)
 	if err != nil {
 		return nil, err
 	}
-	shown := s.Object.DeepCopy()
-	stored, _ := shown.Object["status"].(map[string]any)
-	shown.Object["status"] = merged(stored, fields)
+	shown.Object["status"] = edited
 	if s.Input != nil {
 		shown = s.Input(shown)
 	}
@@ -196,7 +195,7 @@ func (s *Subject) shownTo(name string) (*unstructured.Unstructured, error) {
 			own.Conditions = append(own.Conditions, *condition)
 		}
 	}
-	fields, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&own)
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&own)
 	shown.Object["status"] = merged(status, fields)
 	return shown, err
 }

@@ -97,13 +97,9 @@ func (s *Subject) SetField(key string, value any) { s.fields[key] = value }
 // anyone, such as a pipeline's SDK, has written since the object was read.
 func (s *Subject) Save(ctx context.Context) error {
 	edited := s.Object.DeepCopy()
-	status, _ := edited.Object["status"].(map[string]any)
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.fields)
+	status, err := s.statusWithFields(edited)
 	if err != nil {
 		return err
-	}
-	if status = merged(status, fields); s.Output != nil && len(fields) > 0 {
-		status = s.Output(s.Object, fields)
 	}
 	if !equality.Semantic.DeepEqual(s.Status, s.saved) {
 		shared, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.Status)
@@ -128,6 +124,16 @@ func (s *Subject) Save(ctx context.Context) error {
 	s.saved, s.events, s.onSaved = *s.Status.DeepCopy(), nil, nil
 	clear(s.fields)
 	return nil
+}
+
+// statusWithFields gives the status of a copy of Object, with the fields that have been set since it was saved.
+func (s *Subject) statusWithFields(object *unstructured.Unstructured) (map[string]any, error) {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.fields)
+	if s.Output != nil && len(fields) > 0 {
+		return s.Output(object, fields), err
+	}
+	status, _ := object.Object["status"].(map[string]any)
+	return merged(status, fields), err
 }
 
 // EditMetadata patches the labels and finalizers that change changes, if any.

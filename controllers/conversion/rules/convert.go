@@ -34,6 +34,7 @@ func (c *Converter) Convert(request *unstructured.Unstructured, to string) (*uns
 	}
 	metadata := readable(request)
 	earlier, shortfall := recorded(request), Shortfall{From: from}
+	content = earlier.withoutDefaults(content, from)
 	annotations := maps.Collect(maps.All(request.GetAnnotations()))
 	delete(annotations, shortfallAnnotation)
 
@@ -47,6 +48,9 @@ func (c *Converter) Convert(request *unstructured.Unstructured, to string) (*uns
 		}
 		for _, failure := range append(failures, refused...) {
 			if !failure.Field.get(next).present && len(shortfall.Failures) < maxFailures {
+				if schema, _ := schemaAt(s.to.schema, failure.Field); schema != nil && schema.Default != nil {
+					failure.Default = defaultOf(schema).encode()
+				}
 				shortfall.Failures = append(shortfall.Failures, failure)
 			}
 		}
@@ -109,7 +113,7 @@ func (s *step) apply(content, metadata map[string]any) (map[string]any, []Failur
 	scope := s.env.NewScope(map[string]any{variable: request})
 	var failures []Failure
 	for _, one := range s.set {
-		value, err := s.evaluate(one, scope)
+		value, err := s.evaluate(one, scope, request)
 		if err != nil {
 			failures = append(failures, Failure{Version: s.to.name, Field: one.path, Cause: err.Error()})
 		}
@@ -120,9 +124,9 @@ func (s *step) apply(content, metadata map[string]any) (map[string]any, []Failur
 	return result, failures
 }
 
-func (s *step) evaluate(one assignment, scope *expression.Scope) (maybe, error) {
+func (s *step) evaluate(one assignment, scope *expression.Scope, request map[string]any) (maybe, error) {
 	value, present, err := one.value.Render(scope)
-	if failure := (*expression.Error)(nil); errors.As(err, &failure) && failure.Missing {
+	if failure := (*expression.Error)(nil); errors.As(err, &failure) && failure.Missing && one.lacksInput(request) {
 		return maybe{}, nil
 	}
 	if err != nil || !present {
@@ -134,4 +138,20 @@ func (s *step) evaluate(one assignment, scope *expression.Scope) (maybe, error) 
 		return fitted, fmt.Errorf("its rule in %s yields %s, which does not fit the type %s", s.at, celName(value), describe(schema))
 	}
 	return fitted, nil
+}
+
+// lacksInput tells a field that the request does not have from a key that a rule's own table does not.
+func (a assignment) lacksInput(request map[string]any) bool {
+	for _, one := range a.value.Expressions {
+		for _, reference := range one.References {
+			read := path(reference.Path)
+			if computed := slices.Index(read, expression.Any); computed >= 0 {
+				read = read[:computed]
+			}
+			if input := read.get(request); !input.present || input.equals(some([]any{})) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -36,7 +36,7 @@ func Attach(conversions []api.Conversion, crd *apiextensionsv1.CustomResourceDef
 		return err
 	case crd == nil:
 		return errors.New("spec.conversions needs spec.api")
-	case crd.Spec.Conversion != nil:
+	case crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter:
 		return errors.New("spec.conversions cannot be set beside spec.api.spec.conversion; remove one of them")
 	case len(encoded) > maxBytes:
 		return fmt.Errorf("spec.conversions has %d bytes, and the limit is %d; drop a version, or serve a conversion webhook of your own", len(encoded), maxBytes)

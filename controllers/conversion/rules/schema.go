@@ -102,6 +102,12 @@ func Default(value any, schema *apiextensionsv1.JSONSchemaProps) {
 	}
 }
 
+func defaultOf(schema *props) maybe {
+	value := decode(schema.Default.Raw)
+	Default(value.value, schema)
+	return value
+}
+
 // validator checks all of a schema but its x-kubernetes-validations.
 func validator(schema *props) func(map[string]any) []string {
 	parsed := sync.OnceValues(func() (*spec.Schema, error) {

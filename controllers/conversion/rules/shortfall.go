@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 const (
@@ -29,13 +30,21 @@ type Failure struct {
 	Version string `json:"version"`
 	Field   path   `json:"field"`
 	Cause   string `json:"cause"`
+	// Default is what the API server puts in the gap, which must not pass for the request's own value.
+	Default json.RawMessage `json:"default,omitempty"`
+}
+
+// mendedIn is true if somebody has given the field a value.
+func (f Failure) mendedIn(content map[string]any) bool {
+	value := f.Field.get(content)
+	return value.present && !value.equals(decode(f.Default))
 }
 
 // ShortfallOf gives nil unless a request still lacks something, outside its status, after its last conversion.
 func ShortfallOf(request *unstructured.Unstructured) *Shortfall {
 	shortfall := recorded(request)
 	shortfall.Failures = slices.DeleteFunc(shortfall.Failures, func(failure Failure) bool {
-		return failure.Field.inStatus() || failure.Version == request.GroupVersionKind().Version && failure.Field.get(request.Object).present
+		return failure.Field.inStatus() || failure.Version == request.GroupVersionKind().Version && failure.mendedIn(request.Object)
 	})
 	if !shortfall.Lossy && len(shortfall.Failures) == 0 {
 		return nil
@@ -57,6 +66,10 @@ func recorded(request *unstructured.Unstructured) (shortfall Shortfall) {
 	if text == "" || json.Unmarshal([]byte(text), &shortfall) != nil {
 		return Shortfall{}
 	}
+	// Anyone who edits a request can write the annotation.
+	shortfall.Failures = slices.DeleteFunc(shortfall.Failures, func(failure Failure) bool {
+		return len(failure.Field) == 0 || len(checkWritable(failure.Field, nil)) > 0
+	})
 	return shortfall
 }
 
@@ -73,4 +86,17 @@ func (s Shortfall) fieldsAt(version string) (fields []path) {
 		}
 	}
 	return fields
+}
+
+// withoutDefaults opens again the gaps that defaults have filled in the content of a request at a version.
+func (s Shortfall) withoutDefaults(content map[string]any, version string) map[string]any {
+	if len(s.Failures) > 0 {
+		content = runtime.DeepCopyJSON(content)
+	}
+	for _, failure := range s.Failures {
+		if failure.Version == version && !failure.mendedIn(content) {
+			failure.Field.put(content, maybe{})
+		}
+	}
+	return content
 }

@@ -38,8 +38,11 @@ func Resource(crd *apiextensionsv1.CustomResourceDefinition) schema.GroupVersion
 	return resource
 }
 
-// Schema is that of a CRD's Resource, the version at which pipelines read requests.
+// Schema is that of a CRD's Resource, the version at which pipelines read requests. It is nil if crd is.
 func Schema(crd *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.JSONSchemaProps {
+	if crd == nil {
+		return nil
+	}
 	for _, version := range crd.Spec.Versions {
 		if version.Name == Resource(crd).Version && version.Schema != nil {
 			return version.Schema.OpenAPIV3Schema

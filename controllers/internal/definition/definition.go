@@ -94,7 +94,7 @@ func (d *Definition) read(name string, spec *api.PromiseSpec) error {
 	if d.Promise, err = d.readWorkflows(spec.Workflows.Promise, compose.Options{ForPromise: true}, at.Child("promise")); err != nil {
 		return err
 	}
-	if d.Resource, err = d.readWorkflows(spec.Workflows.Resource, compose.Options{Schema: d.schema()}, at.Child("resource")); err != nil || len(spec.XaasRequestPipeline) == 0 {
+	if d.Resource, err = d.readWorkflows(spec.Workflows.Resource, compose.Options{Schema: Schema(d.CRD)}, at.Child("resource")); err != nil || len(spec.XaasRequestPipeline) == 0 {
 		return err
 	}
 	legacy, err := legacyPipeline(spec.XaasRequestPipeline)

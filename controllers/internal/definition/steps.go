@@ -1,7 +1,6 @@
 package definition
 
 import (
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
@@ -34,17 +33,4 @@ func (d *Definition) compile(workflows Workflows, options compose.Options, at *f
 		}
 	}
 	return problems.ToAggregate()
-}
-
-// schema is that of the version at which pipelines read requests, or nil.
-func (d *Definition) schema() *apiextensionsv1.JSONSchemaProps {
-	if d.CRD == nil {
-		return nil
-	}
-	for _, version := range d.CRD.Spec.Versions {
-		if version.Name == Resource(d.CRD).Version && version.Schema != nil {
-			return version.Schema.OpenAPIV3Schema
-		}
-	}
-	return nil
 }

@@ -1,0 +1,72 @@
+package rules_test
+
+import (
+	"math/rand/v2"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// choices has, for each version of databases, values for each field of the spec.
+var choices = map[string]string{
+	"v1": `[[size, small, large, huge, ""], [engine, pg, "pg:16", "pg:", "a:b:c", ""], [team, shop, "", "é ${x}"], [legacy, true, false], [note, null, hi],
+  [ports, [], [80], [80, 80, 53]], [tags, {}, {a: b}, {a.b/c: d, e: f}], [users, [], [{}], [{name: ann, admin: true}, {name: bob}], [{name: ann}, {name: ann, admin: false}]]]`,
+	"v2": `[[replicas, 0, 1, 2, 3, 9007199254740993], [team, shop, web], [zone, north, ""], [tags, {}, {a: c}],
+  [engine, {}, {name: pg}, {version: "16"}, {name: "a:b", version: c, tuned: true}, {name: pg, tuned: false}],
+  [ports, [], [{number: 53, protocol: UDP}, {number: 53}], [{protocol: TCP}]], [users, [], [{name: ann, role: owner}], [{role: reader}, {name: bob, role: owner}]]]`,
+	"v3": `[[replicas, 1, 2, 3], [owner, shop, ""], [extra, {}, {a: {b: [1, null, 1.5]}}]]`,
+}
+
+var _ = Describe("Any request", func() {
+	const rounds = 300
+	var random *rand.Rand
+	BeforeEach(func() { random = rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) })
+
+	anyVersion := func() string { return []string{"v1", "v2", "v3"}[random.IntN(3)] }
+	// change sets or removes some fields of the spec.
+	change := func(target *unstructured.Unstructured, oneIn int) *unstructured.Unstructured {
+		spec := target.Object["spec"].(map[string]any)
+		for _, field := range parse[[][]any](choices[target.GroupVersionKind().Version]) {
+			if random.IntN(oneIn) > 0 {
+				continue
+			}
+			delete(spec, field[0].(string))
+			if picked := random.IntN(len(field)); picked > 0 {
+				spec[field[0].(string)] = field[picked]
+			}
+		}
+		return target
+	}
+
+	It("comes back as it was from any walk through the versions", func() {
+		converter := databases()
+		for range rounds {
+			home := anyVersion()
+			original := change(request(home, `{spec: {}, status: {message: Ready}}`), 1)
+			original.SetAnnotations(map[string]string{"team": "shop"})
+			walked := original
+			for range 1 + random.IntN(4) {
+				walked = convert(converter, walked, anyVersion())
+			}
+			back := convert(converter, walked, home)
+			Expect(back.Object["spec"]).To(Equal(original.Object["spec"]), "by way of %v", walked)
+			Expect(back.Object["status"]).To(Equal(original.Object["status"]))
+			Expect(back.GetAnnotations()).To(HaveKeyWithValue("team", "shop"))
+		}
+	})
+
+	It("reads back as it was last written, whichever versions have edited it", func() {
+		converter := databases()
+		for range rounds / 3 {
+			storage := anyVersion()
+			stored := change(request(storage, `spec: {}`), 1)
+			for range 4 {
+				at := anyVersion()
+				written := change(convert(converter, stored, at), 3)
+				stored = convert(converter, written, storage)
+				Expect(convert(converter, stored, at).Object["spec"]).To(Equal(written.Object["spec"]), "written as %v\nstored as %v", written, stored)
+			}
+		}
+	})
+})
