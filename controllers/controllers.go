@@ -12,6 +12,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -70,7 +71,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		}
 	}
 	engine := &workflow.Engine{
-		Clients: clients, Executor: options.Executor, Hub: options.Hub, Hooks: &webhook.Caller{Secrets: clients.Live},
+		Clients: clients, Executor: options.Executor, Hub: options.Hub, Hooks: webhook.NewCaller(clients.Live, clock.RealClock{}),
 		Recorder: recorder, Settings: options.Settings,
 	}
 	var err error

@@ -34,6 +34,8 @@ const (
 	ReleaseNameLabel       = "kratix.io/promise-release-name"
 	// RunLabel holds the id of the run that a Job or pod executes.
 	RunLabel = "troth.dev/run"
+	// PlacementLabel marks an object on a worker as its agent's, and holds the id of the placement that owns it.
+	PlacementLabel = "troth.dev/placement"
 	// ConnectionLabel marks a Secret of connection details.
 	ConnectionLabel = "troth.dev/connection"
 )

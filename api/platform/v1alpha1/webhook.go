@@ -13,7 +13,7 @@ type Webhook struct {
 	Finalize *Hook `json:"finalize,omitempty"`
 	// Customize names other objects on the worker that sync and finalize are given.
 	Customize *Hook `json:"customize,omitempty"`
-	// GenerateSelector labels children controller-uid=<the request's UID>. Without it they must match the request's spec.selector.
+	// GenerateSelector labels children controller-uid=<the request's UID>. Without it they must match the request's spec.selector, if it has one.
 	GenerateSelector bool `json:"generateSelector,omitempty"`
 	// ChildResources are the types of children that the hooks may return.
 	ChildResources []ChildResource `json:"childResources,omitempty"`
