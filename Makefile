@@ -1,7 +1,7 @@
 IMAGE ?= troth.local/troth:dev
 ARCH ?= $(shell go env GOARCH)
 SAMPLES := app cache-2022 postgresql team-namespace vm-proxy
-SAMPLE_IMAGES := $(SAMPLES:%=dist/%-pipeline-image.tar)
+SAMPLE_IMAGES := $(SAMPLES:%=dist/%-pipeline-image.tar) dist/blue-green-hook-image.tar
 
 CONTROLLER_GEN_VERSION := v0.23.0
 CONTROLLER_GEN := bin/tools/$(CONTROLLER_GEN_VERSION)/controller-gen
@@ -27,11 +27,15 @@ image: ## Build dist/troth-image.tar, without Docker.
 	$(BUILD_FOR_IMAGE) -o dist/linux/ ./cmd/troth ./cmd/troth-runner
 	go run ./hack/image --tag $(IMAGE) --arch $(ARCH) --out dist/troth-image.tar dist/linux/troth dist/linux/troth-runner
 
-sample-images: $(SAMPLE_IMAGES) ## Build the images of the samples' pipelines in dist.
+sample-images: $(SAMPLE_IMAGES) ## Build the images of the samples' pipelines and hook in dist.
 
 dist/%-pipeline-image.tar: always
 	$(BUILD_FOR_IMAGE) -o dist/linux/$*-pipeline ./samples/$*/pipeline
 	go run ./hack/image --tag troth.local/$*-pipeline:dev --arch $(ARCH) --out $@ dist/linux/$*-pipeline
+
+dist/%-hook-image.tar: always
+	$(BUILD_FOR_IMAGE) -o dist/linux/$*-hook ./samples/$*/hook
+	go run ./hack/image --tag troth.local/$*-hook:dev --arch $(ARCH) --out $@ dist/linux/$*-hook
 
 demo: build dist/postgresql-pipeline-image.tar ## Request, update and delete databases in a throw-away sandbox.
 	hack/demo.sh
