@@ -36,9 +36,7 @@ const (
 
 func checkCost(env *cel.Env, checked *cel.Ast, variables map[string]*Type) error {
 	estimator := &costs{library.CostEstimator{SizeEstimator: &sizes{variables: variables}}}
-	estimate, err := env.EstimateCost(checked, estimator,
-		checker.OverloadCostEstimate("lists_range", estimateRange),
-		checker.OverloadCostEstimate("list_slice", estimateSlice))
+	estimate, err := env.EstimateCost(checked, estimator)
 	const advice = "nest fewer loops, or give the lists in the schema a smaller maxItems"
 	switch {
 	case err != nil:
@@ -49,6 +47,27 @@ func checkCost(env *cel.Env, checked *cel.Ast, variables map[string]*Type) error
 		return fmt.Errorf("could run too long: its estimated cost is up to %d, and the limit is %d; %s", estimate.Max, maxEstimate, advice)
 	}
 	return nil
+}
+
+// listEstimates replace those of cel-go's list functions, and so must follow them in an environment.
+func listEstimates() cel.EnvOption {
+	estimates := []checker.CostOption{
+		checker.OverloadCostEstimate("lists_range", estimateRange),
+		checker.OverloadCostEstimate("list_slice", estimateSlice),
+		checker.OverloadCostEstimate("list_distinct", estimateComparing),
+	}
+	for _, t := range []*cel.Type{cel.IntType, cel.UintType, cel.DoubleType, cel.BoolType, cel.DurationType, cel.TimestampType, cel.StringType, cel.BytesType} {
+		for _, overload := range []string{"list_%s_sort", "list_%s_sortByAssociatedKeys"} {
+			estimates = append(estimates, checker.OverloadCostEstimate(fmt.Sprintf(overload, t.TypeName()), estimateComparing))
+		}
+	}
+	return cel.CostEstimatorOptions(estimates...)
+}
+
+// estimateComparing has each item compared with each. cel-go takes that many for the length of the result too.
+func estimateComparing(estimator checker.CostEstimator, list *checker.AstNode, args []checker.AstNode) *checker.CallEstimate {
+	size := estimateSlice(estimator, list, args).ResultSize
+	return &checker.CallEstimate{CostEstimate: size.Multiply(*size).AsCost(), ResultSize: size}
 }
 
 // estimateRange assumes a size for a computed range, which cel-go takes to be endless.

@@ -104,6 +104,8 @@ func scalar(value ref.Val) (any, error) {
 		return value.UTC().Format(time.RFC3339Nano), nil
 	case types.Duration:
 		return value.Duration.String(), nil
+	case *apiservercel.Quantity: // Arithmetic gives a pointer.
+		return scalar(*value)
 	case apiservercel.Quantity:
 		quantity := value.DeepCopy() // String writes to its receiver.
 		return quantity.String(), nil
