@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -29,6 +30,9 @@ var (
 	namespacesPost = post{kind: namespaceKind.WithVersion("v1"), resource: schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}}
 	crdsPost       = post{kind: crdKind.WithVersion("v1"), resource: schema.GroupVersionResource{Group: crdKind.Group, Version: "v1", Resource: "customresourcedefinitions"}}
 )
+
+// errUnserved means that a kind has gone since it was looked up.
+var errUnserved = errors.New("the kind is no longer served")
 
 // interview answers a placement's observations at the end of a pass. While nothing changes it makes no request.
 type interview struct {
@@ -90,7 +94,10 @@ func (i *interview) answer(ctx context.Context, asked api.Observation) (answer.A
 	}
 	told := answer.Answer{Kind: mapping.GroupVersionKind.Kind, Namespaced: isNamespaced(mapping)}
 	found, err := i.gather(ctx, q, mapping)
-	if err != nil {
+	if errors.Is(err, errUnserved) {
+		i.awaitKind(ctx)
+		return answer.Answer{}, nil
+	} else if err != nil {
 		return told, err
 	}
 	for _, r := range slices.SortedFunc(maps.Keys(found), ref.compare) {
@@ -132,11 +139,12 @@ func (i *interview) gather(ctx context.Context, q question, mapping *meta.RESTMa
 			}
 		}
 	}
+	candidates := slices.DeleteFunc(held.UnsortedList(), func(r ref) bool {
+		return !namespaces.Has("") && !namespaces.Has(r.namespace) || len(q.Names) > 0 && !slices.Contains(q.Names, r.name)
+	})
 	// In order, so that the same trouble is named each time.
-	for _, r := range slices.SortedFunc(maps.Keys(held), ref.compare) {
-		if !namespaces.Has("") && !namespaces.Has(r.namespace) || len(q.Names) > 0 && !slices.Contains(q.Names, r.name) {
-			continue
-		}
+	slices.SortFunc(candidates, ref.compare)
+	for _, r := range candidates {
 		own, err := i.own(ctx, mapping, r)
 		if err != nil {
 			return nil, err
@@ -224,7 +232,9 @@ func (i *interview) find(ctx context.Context, q query, selector labels.Selector,
 	if !watched {
 		i.alarm.lookAgain()
 	}
-	if err != nil {
+	if apierrors.IsNotFound(err) {
+		return nil, errUnserved
+	} else if err != nil {
 		return nil, unreadable(q.resource.Resource, err)
 	}
 	return found, nil
