@@ -49,6 +49,8 @@ var _ = BeforeSuite(func() {
 // link is the network between the agent and one cluster.
 type link struct {
 	down atomic.Bool
+	// user, if set, is whose rights the agent has.
+	user string
 	mu   sync.Mutex
 	// sent has every request but reads, dry runs included.
 	sent []string
@@ -64,6 +66,7 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 
 func (l *link) config() *rest.Config {
 	config := rest.CopyConfig(cluster.Config)
+	config.Impersonate.UserName = l.user
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
 			if l.down.Load() {
@@ -206,11 +209,15 @@ func (r *rig) expand(text string) string { return strings.ReplaceAll(text, "NS",
 
 // files are a placement's manifests and its index.
 func (r *rig) files(id string, order int, manifests ...string) map[string][]byte {
+	return r.indexed(id, order, layout.Questions{}, manifests)
+}
+
+func (r *rig) indexed(id string, order int, questions layout.Questions, manifests []string) map[string][]byte {
 	files := map[string][]byte{}
 	for i, manifest := range manifests {
 		files[fmt.Sprintf("%s/%d.yaml", id, i)] = []byte(r.expand(manifest))
 	}
-	index := layout.NewIndex(id, "ns/"+id, order, files)
+	index := layout.NewIndex(id, "ns/"+id, order, files).Asking(questions)
 	r.digests[id], files[layout.IndexPath(id)] = index.Digest, index.Encode()
 	return files
 }
