@@ -25,6 +25,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newInstallCommand(), newManagerCommand(), newAgentCommand(), newWorkerCommand(), newImageCommand(), newSandboxCommand())
+	root.AddCommand(newInstallCommand(), newManagerCommand(), newAgentCommand(), newWorkerCommand(), newImportCommand(), newImageCommand(), newSandboxCommand())
 	return root
 }

@@ -141,8 +141,11 @@ func (c *costs) CallCost(function, overload string, args []ref.Val, result ref.V
 			return nil
 		}
 		cost = weight(args[1])
+	case "findGroup":
+		cost = weight(args[0]) * weight(args[1])
 	case "random.seededString", "random.seededInt", "hash.fnv64a", "hash.sha256", "hash.md5", "json.marshal", "json.unmarshal",
 		"lists.setAtIndex", "lists.insertAtIndex", "lists.removeAtIndex", "merge", "base64.encode", "base64.decode", "format",
+		"hash.sha1", "hash.sha512", "hash.adler32", "json.text", "trimPrefix", "trimSuffix", "deepMerge",
 		orderedFunction, replaceFunction, joinFunction:
 		cost = weight(result)
 		for _, arg := range args {

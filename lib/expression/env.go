@@ -43,7 +43,7 @@ var base = sync.OnceValues(func() (*cel.Env, error) {
 		library.CIDR(),
 		library.Format(),
 		library.SemverLib(library.SemverVersion(1)),
-	}, kroFunctions(), guardFunctions())...)
+	}, kroFunctions(), transformFunctions(), guardFunctions())...)
 })
 
 // Env is a set of variables that expressions are compiled against.

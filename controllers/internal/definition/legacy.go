@@ -3,11 +3,9 @@ package definition
 import (
 	"cmp"
 	"fmt"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"slices"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
-	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/container"
 )
 
@@ -39,12 +37,8 @@ func modernize(spec *api.PromiseSpec) error {
 
 // legacyPipeline runs the images of xaasRequestPipeline.
 func legacyPipeline(images []string) (*api.Pipeline, error) {
-	pipeline := &api.Pipeline{APIVersion: api.GroupVersion.String(), Kind: api.PipelineKind, Metadata: metav1.ObjectMeta{Name: pipelines.LegacyName}}
-	for i, image := range images {
-		if image == "" {
-			return nil, fmt.Errorf("spec.xaasRequestPipeline[%d] must name an image", i)
-		}
-		pipeline.Spec.Containers = append(pipeline.Spec.Containers, api.Container{Name: fmt.Sprintf("stage-%d", i), Image: image, VolumeMounts: container.LegacyMounts()})
+	if i := slices.Index(images, ""); i >= 0 {
+		return nil, fmt.Errorf("spec.xaasRequestPipeline[%d] must name an image", i)
 	}
-	return pipeline, nil
+	return container.LegacyPipeline(images), nil
 }
