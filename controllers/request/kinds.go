@@ -72,7 +72,8 @@ func (k *Kinds) Serve(ctx context.Context, promise string, crd types.UID, resour
 	}
 	k.Stop(promise)
 	// An informer that meets a refusal backs off for seconds, and a new CRD or role takes a moment to count.
-	if _, err := k.engine.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+	// A conversion webhook that is down is left to the informer, since it may be this Promise that has yet to deliver it.
+	if _, err := k.engine.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1}); err != nil && !apierrors.IsInternalError(err) {
 		return fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
 	}
 	kind := &Kind{Resource: resource, crd: crd}

@@ -3,6 +3,8 @@
 package conversion_test
 
 import (
+	"strings"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -98,5 +100,23 @@ spec:
 		Eventually(p.migration()).Should(HavePrefix("True"))
 		p.awaitSpecs("odd", `{size: huge}`, `{replicas: 9, tier: standard}`)
 		p.awaitOutput("odd", "9 standard")
+	})
+
+	It("leaves a request as it is while too much of it would be lost", func(ctx SpecContext) {
+		p := newPlatform()
+		p.install(p.release("one", "v1"))
+		note := strings.Repeat("x", 300<<10)
+		big := p.create("v1", "big", `{size: large, note: `+note+`}`)
+		p.AwaitReady(big)
+		Expect(p.upgrade(p.release("two", "v2", "v1"))).To(Succeed())
+
+		Eventually(p.migration()).Should(And(HavePrefix("False / MigrationBlocked / "), ContainSubstring(p.ID+"/big"), ContainSubstring("256 KiB")))
+		Expect(p.at("v2").List(ctx, metav1.ListOptions{})).To(HaveField("Items", HaveLen(1)))
+		Expect(p.read("v1", "big", "spec", "note")()).To(HaveLen(len(note) + len(`""`)))
+
+		p.Patch(big, `{"spec": {"note": "short"}}`)
+		Eventually(p.migration()).Should(HavePrefix("True"))
+		p.awaitSpecs("big", `{size: large, note: short}`, `{replicas: 3, tier: standard}`)
+		p.awaitOutput("big", "3 standard")
 	})
 })

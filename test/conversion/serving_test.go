@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/test/scene"
 )
 
 func freePort() int {
@@ -108,7 +110,14 @@ var _ = Describe("Serving conversions", func() {
 	})
 
 	It("is left to the author's own webhook, which also migrates and serves a pinned request", func() {
-		hook := httptest.NewTLSServer(http.HandlerFunc(authorsWebhook))
+		var up atomic.Bool
+		hook := httptest.NewTLSServer(http.HandlerFunc(func(reply http.ResponseWriter, call *http.Request) {
+			if !up.Load() {
+				http.Error(reply, "not deployed yet", http.StatusBadGateway)
+				return
+			}
+			authorsWebhook(reply, call)
+		}))
 		DeferCleanup(hook.Close)
 		theirs := &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
 			ConversionReviewVersions: []string{"v1"},
@@ -122,8 +131,13 @@ var _ = Describe("Serving conversions", func() {
 		editAPI(next, func(served *crd) { served.Spec.Conversion = theirs })
 		Expect(p.upgrade(next)).To(MatchError(ContainSubstring("remove one of them")))
 		next.Spec.Conversions = nil
+		next.Spec.Dependencies = []runtime.RawExtension{scene.Raw(`{apiVersion: v1, kind: Service, metadata: {name: the-webhook}}`)}
 		Expect(p.upgrade(next)).To(Succeed())
 
+		By("delivering the webhook, which is down until then")
+		Eventually(p.git.Files).Should(ContainElement(ContainSubstring("the-webhook")))
+		Eventually(p.migration()).Should(And(HavePrefix("False / MigrationBlocked / "), ContainSubstring("conversion webhook")))
+		up.Store(true)
 		Eventually(p.migration()).Should(HavePrefix("True"))
 		Expect(p.crd().Spec.Conversion).To(Equal(theirs))
 		p.awaitOutput("moving", "30 standard")

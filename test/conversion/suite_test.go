@@ -40,7 +40,7 @@ var _ = BeforeSuite(func(ctx SpecContext) { cluster = rig.Start(ctx) })
 type crd = apiextensionsv1.CustomResourceDefinition
 
 var specs = map[string]string{
-	"v1": `{type: object, properties: {size: {type: string}, team: {type: string}, legacy: {type: boolean}}}`,
+	"v1": `{type: object, properties: {size: {type: string}, team: {type: string}, legacy: {type: boolean}, note: {type: string}}}`,
 	"v2": `{type: object, properties: {replicas: {type: integer}, team: {type: string}, zone: {type: string}, tier: {type: string, default: standard}}}`,
 }
 

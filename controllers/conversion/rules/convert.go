@@ -41,9 +41,10 @@ func (c *Converter) Convert(request *unstructured.Unstructured, to string) (*uns
 	for _, s := range route {
 		takeKept(annotations, s.from.name)
 		plain, failures := s.apply(content, metadata)
-		next, refused := s.restore(plain, content, metadata, takeKept(annotations, s.to.name))
+		gaps := earlier.fieldsAt(s.from.name)
+		next, refused := s.restore(plain, content, metadata, takeKept(annotations, s.to.name), gaps)
 		derived, _ := s.back.apply(next, metadata)
-		if !keep(annotations, s.from.name, content, derived, earlier.fieldsAt(s.from.name)) {
+		if !keep(annotations, s.from.name, content, derived, gaps) {
 			shortfall.Lossy = true
 		}
 		for _, failure := range append(failures, refused...) {

@@ -94,6 +94,15 @@ var _ = Describe("Converting", func() {
 			Expect(rules.ShortfallOf(convert(converter, back, "v2"))).NotTo(BeNil())
 		})
 
+		It("keeps its value for rules that have been mended, and then meets them", func() {
+			mended := databasesWith(`{'small': 1, 'large': 3, 'huge': 9}`)
+			back := convert(mended, edit(stored, `spec: {replicas: 1}`), "v1")
+			Expect(back).To(haveContent(`spec: {size: huge, team: shop}`))
+			again := convert(mended, back, "v2")
+			Expect(again).To(haveContent(`spec: {replicas: 9, team: shop}`))
+			Expect(rules.ShortfallOf(again)).To(BeNil())
+		})
+
 		It("is mended at either version", func() {
 			mended := edit(stored, `spec: {replicas: 9}`)
 			Expect(rules.ShortfallOf(mended)).To(BeNil())

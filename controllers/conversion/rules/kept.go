@@ -65,8 +65,8 @@ func takeKept(annotations map[string]string, version string) (entries []kept) {
 	return entries
 }
 
-// restore puts what was kept into plain, which the rules have made of source.
-func (s *step) restore(plain, source, metadata map[string]any, entries []kept) (map[string]any, []Failure) {
+// restore puts what was kept into plain, which the rules have made of source. gaps are the fields that a rule has failed to give source.
+func (s *step) restore(plain, source, metadata map[string]any, entries []kept, gaps []path) (map[string]any, []Failure) {
 	entries = slices.DeleteFunc(entries, func(entry kept) bool { return !s.mayRestore(entry.Field, plain) })
 	if len(entries) == 0 {
 		return plain, nil
@@ -84,7 +84,9 @@ func (s *step) restore(plain, source, metadata map[string]any, entries []kept) (
 	undoes := func(candidate map[string]any) bool {
 		after, _ := s.back.apply(candidate, metadata)
 		return slices.ContainsFunc(differences(nil, some(after), some(back), maxKeptDepth), func(at path) bool {
-			return at.get(back).equals(at.get(source))
+			// A rule that has been mended since may fill its gap.
+			isGap := !at.get(source).present && slices.ContainsFunc(gaps, at.holds)
+			return !isGap && at.get(back).equals(at.get(source))
 		})
 	}
 	if all := s.restored(plain, entries...); newFault(all) == "" && !undoes(all) {

@@ -40,7 +40,9 @@ func apiWith(specs ...string) *apiextensionsv1.CustomResourceDefinition {
 }
 
 // databases renames, splits, maps many values to few, reshapes a list, and has fields that only one version holds.
-func databases() *rules.Converter {
+func databases() *rules.Converter { return databasesWith(`{'small': 1, 'large': 3}`) }
+
+func databasesWith(sizes string) *rules.Converter {
 	GinkgoHelper()
 	crd := apiWith(`{type: object, properties: {
   size: {type: string}, engine: {type: string}, team: {type: string}, legacy: {type: boolean}, note: {type: string, nullable: true},
@@ -58,7 +60,7 @@ func databases() *rules.Converter {
   to: v2
   set:
     spec:
-      replicas: "${{'small': 1, 'large': 3}[request.spec.size]}"
+      replicas: "${`+sizes+`[request.spec.size]}"
       engine: {name: "${request.spec.engine.split(':')[0]}", version: "${request.spec.engine.split(':')[?1]}"}
       ports: "${request.spec.ports.map(port, {'number': port})}"
     status: {endpoint: "${request.status.url}"}
