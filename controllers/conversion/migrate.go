@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
@@ -30,12 +29,12 @@ type migration struct {
 	dynamic dynamic.Interface
 	api     *crd
 	due     time.Time
-	// rewritten are the requests that a further pass need not write again.
-	rewritten sets.Set[types.UID]
+	// rewritten has the generation of each request that a further pass need not write again.
+	rewritten map[types.UID]int64
 }
 
 func newMigration(requests dynamic.Interface, api *crd, due time.Time) *migration {
-	return &migration{dynamic: requests, api: api, due: due, rewritten: sets.New[types.UID]()}
+	return &migration{dynamic: requests, api: api, due: due, rewritten: map[types.UID]int64{}}
 }
 
 func (m *migration) at(version, namespace string) dynamic.ResourceInterface {
@@ -82,14 +81,14 @@ func gone(err error) bool {
 
 func (m *migration) move(ctx context.Context, request *unstructured.Unstructured) (*rules.Shortfall, error) {
 	shortfall := rules.ShortfallOf(request)
-	if m.rewritten.Has(request.GetUID()) || shortfall != nil && shortfall.Lossy {
+	if m.rewritten[request.GetUID()] == request.GetGeneration() || shortfall != nil && shortfall.Lossy {
 		return shortfall, nil
 	}
 	if len(outdated(m.api)) > 0 {
 		version := request.GroupVersionKind().Version
-		if shortfall != nil && isServed(m.api, shortfall.From) {
-			// By way of its old version it meets the rules again, which may have been mended since it was stored.
-			version = shortfall.From
+		if from := rules.MarkedFrom(request); isServed(m.api, from) {
+			// By way of its old version it meets the rules again, and loses its mark if it or they have been mended.
+			version = from
 		}
 		// The API server stores even an empty patch if the result is encoded differently. One of the status changes no generation.
 		if _, err := m.at(version, request.GetNamespace()).Patch(ctx, request.GetName(), types.MergePatchType, []byte("{}"), metav1.PatchOptions{}, "status"); err != nil {
@@ -101,7 +100,7 @@ func (m *migration) move(ctx context.Context, request *unstructured.Unstructured
 			return nil, err
 		}
 	}
-	m.rewritten.Insert(request.GetUID())
+	m.rewritten[request.GetUID()] = request.GetGeneration()
 	return rules.ShortfallOf(request), nil
 }
 

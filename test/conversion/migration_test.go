@@ -82,7 +82,7 @@ spec:
 	It("goes on around a request that cannot be converted, until the rules are mended", func(ctx SpecContext) {
 		p := newPlatform()
 		p.install(p.release("one", "v1"))
-		p.AwaitReady(p.create("v1", "good", `{size: large}`), p.create("v1", "odd", `{size: huge}`))
+		p.AwaitReady(p.create("v1", "good", `{size: large}`), p.create("v1", "odd", `{size: huge}`), p.create("v1", "other", `{size: tiny}`))
 		Expect(p.upgrade(p.release("two", "v2", "v1"))).To(Succeed())
 
 		Eventually(p.migration()).Should(And(HavePrefix("False / MigrationBlocked / "), ContainSubstring(p.ID+"/odd"), ContainSubstring("no such key: huge")))
@@ -90,9 +90,14 @@ spec:
 		p.awaitOutput("good", "3 standard")
 		p.awaitOutput("odd", "size huge")
 		for _, version := range []string{"v1", "v2"} {
-			Expect(p.at(version).List(ctx, metav1.ListOptions{})).To(HaveField("Items", HaveLen(2)))
+			Expect(p.at(version).List(ctx, metav1.ListOptions{})).To(HaveField("Items", HaveLen(3)))
 		}
 		Expect(p.read("v1", "odd", "spec")()).To(MatchYAML(`{size: huge}`))
+
+		By("correcting one request at the new version")
+		p.Patch(p.thing("v2", "other", "{}"), `{"spec": {"replicas": 2}}`)
+		p.awaitOutput("other", "2 standard")
+		Eventually(p.read("v2", "other", "metadata", "annotations")).ShouldNot(ContainSubstring("not-converted"))
 
 		mended := p.release("two", "v2", "v1")
 		mended.Spec.Conversions[0].Set = new(scene.Raw(`spec: {replicas: "${{'small': 1, 'large': 3, 'huge': 9}[request.spec.size]}"}`))

@@ -21,13 +21,19 @@ var choices = map[string]string{
 var _ = Describe("Any request", func() {
 	const rounds = 300
 	var random *rand.Rand
-	BeforeEach(func() { random = rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) })
+	fields := map[string][][]any{}
+	BeforeEach(func() {
+		random = rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
+		for version, values := range choices {
+			fields[version] = parse[[][]any](values)
+		}
+	})
 
 	anyVersion := func() string { return []string{"v1", "v2", "v3"}[random.IntN(3)] }
 	// change sets or removes some fields of the spec.
 	change := func(target *unstructured.Unstructured, oneIn int) *unstructured.Unstructured {
 		spec := target.Object["spec"].(map[string]any)
-		for _, field := range parse[[][]any](choices[target.GroupVersionKind().Version]) {
+		for _, field := range fields[target.GroupVersionKind().Version] {
 			if random.IntN(oneIn) > 0 {
 				continue
 			}
@@ -64,6 +70,10 @@ var _ = Describe("Any request", func() {
 			for range 4 {
 				at := anyVersion()
 				written := change(convert(converter, stored, at), 3)
+				if written.Object["spec"].(map[string]any)["replicas"] == int64(1) {
+					// This is how a writer says that the default is meant, where a rule has failed.
+					unstructured.RemoveNestedField(written.Object, "metadata", "annotations", "troth.dev/not-converted")
+				}
 				stored = convert(converter, written, storage)
 				Expect(convert(converter, stored, at).Object["spec"]).To(Equal(written.Object["spec"]), "written as %v\nstored as %v", written, stored)
 			}

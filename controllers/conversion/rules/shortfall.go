@@ -52,6 +52,9 @@ func ShortfallOf(request *unstructured.Unstructured) *Shortfall {
 	return &shortfall
 }
 
+// MarkedFrom gives the version that a request was converted from, if that fell short, even if it has been mended since.
+func MarkedFrom(request *unstructured.Unstructured) string { return recorded(request).From }
+
 // String gives the first cause, and the way out.
 func (s *Shortfall) String() string {
 	if s.Lossy {
