@@ -47,6 +47,8 @@ test-all: ## Run those, and the long suites that need no cluster.
 	$(TEST) -tags long ./...
 
 e2e: build image sample-images ## Run the journey with real Jobs, against the cluster in KUBECONFIG.
+	$(BUILD_FOR_IMAGE) -o dist/linux/ ./test/e2e/page
+	go run ./hack/image --tag troth.local/page:test --arch $(ARCH) --out dist/page-image.tar dist/linux/page
 	go test -count 1 -timeout 40m -tags e2e ./test/e2e -v
 
 lint: $(CONTROLLER_GEN) ## Check style, and that generated files are current.

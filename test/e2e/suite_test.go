@@ -69,7 +69,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	load := strings.Fields(cmp.Or(os.Getenv("TROTH_E2E_LOAD"), "ctr -n k8s.io images import"))
 	for _, archive := range []string{
 		"../../dist/troth-image.tar", "../../dist/postgresql-pipeline-image.tar", "../../dist/team-namespace-pipeline-image.tar",
-		"../../dist/blue-green-hook-image.tar", filepath.Join(dir, "shell.tar"), filepath.Join(dir, "postgres.tar"),
+		"../../dist/blue-green-hook-image.tar", "../../dist/page-image.tar", filepath.Join(dir, "shell.tar"), filepath.Join(dir, "postgres.tar"),
 	} {
 		output, err := exec.CommandContext(ctx, load[0], append(load[1:], archive)...).CombinedOutput()
 		Expect(err).NotTo(HaveOccurred(), "set TROTH_E2E_LOAD to a command that gives the cluster's nodes an image archive\n%s", output)
