@@ -48,6 +48,15 @@ func unmountable() *api.Pipeline {
 	return pipeline
 }
 
+// composing gives a Promise one pipeline with this composition.
+func composing(composition string) func(*api.Promise) {
+	return func(promise *api.Promise) {
+		promise.Spec.Workflows.Resource.Configure[0] = scene.Raw("{apiVersion: platform.kratix.io/v1alpha1, kind: Pipeline, metadata: {name: a}, spec: {compose: " + composition + "}}")
+	}
+}
+
+const composed = "spec.workflows.resource.configure[0].spec.compose."
+
 func newBucket(name string, secret *corev1.SecretReference) *api.BucketStateStore {
 	return &api.BucketStateStore{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
@@ -72,6 +81,10 @@ var _ = Describe("admission", Ordered, ContinueOnFailure, func() {
 			Expect(offer(promise)).To(refusal(fragments...))
 		},
 		Entry("a schema that the API server refuses", func(p *api.Promise) { editAPI(p, `"type":"object","x-`, `"type":"thing","x-`) }, "spec.api: ", `Unsupported value: "thing"`),
+		Entry("a typo in an expression", composing("{status: {a: '${request.metadata.nmae}'}}"), composed+"status.a", "nmae"),
+		Entry("a cycle", composing("{resources: [{id: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: '${a.metadata.uid}'}}}]}"),
+			composed+"resources[0].template.metadata.name", "cycle"),
+		Entry("an expression that would run too long", composing("{status: {a: '${lists.range(5000).map(x, lists.range(5000))}'}}"), composed+"status.a", "too long"),
 		Entry("a cluster scope", func(p *api.Promise) { editAPI(p, "Namespaced", "Cluster") }, "must be Namespaced"),
 		Entry("an unknown field in a pipeline", func(p *api.Promise) {
 			p.Spec.Workflows.Promise.Delete = append(p.Spec.Workflows.Promise.Delete, scene.Raw("{apiVersion: platform.kratix.io/v1alpha1, kind: Pipeline, spec: {steps: []}}"))
