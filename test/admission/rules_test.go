@@ -140,7 +140,7 @@ var _ = Describe("admission", Ordered, ContinueOnFailure, func() {
 		Expect(patch(promise, withAPI(promise, "things", "items"))).To(refusal("metadata.name is immutable"))
 		Expect(patch(promise, withAPI(promise, `"Thing"`, `"Item"`))).To(refusal("spec.names is immutable"))
 		Expect(patch(promise, withAPI(promise, "apiextensions.k8s.io/v1", "apiextensions.k8s.io/v1beta1"))).To(refusal("must have apiVersion"))
-		Expect(patch(promise, withAPI(promise, `"name":"v1"`, `"name":"v2"`))).To(refusal("storedVersions"))
+		Expect(patch(promise, withAPI(promise, `"name":"v1"`, `"name":"v2"`))).To(refusal("must keep v1 while requests may be stored at it"))
 		Expect(patch(promise, annotating(api.IntervalAnnotation, "soon"))).To(refusal("at least 1m"))
 		Expect(patch(promise, withAPI(promise, `"properties":{`, `"description":"A thing","properties":{`))).To(Succeed())
 	})

@@ -3,12 +3,16 @@
 package conversion_test
 
 import (
+	"bytes"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/troth-platform/troth/test/scene"
 )
@@ -87,5 +91,15 @@ var _ = Describe("A request of an API with two versions", Ordered, ContinueOnFai
 		mistyped := p.release("three", "v2", "v1")
 		mistyped.Spec.Conversions[1].Set = new(scene.Raw(`spec: {size: "${string(request.spec.replcas)}"}`))
 		Expect(p.upgrade(mistyped)).To(MatchError(And(ContainSubstring("spec.conversions[1].set.spec.size"), ContainSubstring("replcas"))))
+	})
+
+	It("belongs to a Promise that earns a warning if nothing converts", func(ctx SpecContext) {
+		shown := &bytes.Buffer{}
+		config := rest.CopyConfig(cluster.Config)
+		config.WarningHandler = rest.NewWarningWriter(shown, rest.WarningWriterOptions{})
+		listening, err := client.New(config, client.Options{Scheme: p.Client.Scheme(), DryRun: new(true)})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(listening.Patch(ctx, p.NewPromise(), client.RawPatch(types.MergePatchType, []byte(`{"spec": {"conversions": null}}`)))).To(Succeed())
+		Expect(shown.String()).To(ContainSubstring("declare spec.conversions"))
 	})
 })
