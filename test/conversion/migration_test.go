@@ -21,7 +21,7 @@ var _ = Describe("Changing the storage version", func() {
 		p.create("v1", "pinned", `{size: small}`)
 		p.awaitOutput("moving", "size large")
 		p.awaitOutput("pinned", "size small")
-		p.bind("pinned", "one")
+		p.pin("one")
 		Expect(p.upgrade(p.release("three", "v2"))).To(MatchError(ContainSubstring("must keep v1 while requests may be stored at it")))
 
 		Expect(p.upgrade(p.release("two", "v2", "v1"))).To(Succeed())
@@ -39,7 +39,7 @@ var _ = Describe("Changing the storage version", func() {
 
 		By("dropping v1")
 		Expect(p.upgrade(p.release("three", "v2"))).To(MatchError(And(ContainSubstring(`must keep v1, which the pipelines of version "one" read`), ContainSubstring(p.ID+"/pinned"))))
-		p.bind("pinned", api.VersionLatest)
+		p.pin(api.VersionLatest)
 		p.awaitOutput("pinned", "4 standard")
 		Expect(p.upgrade(p.release("three", "v2"))).To(Succeed())
 		Eventually(p.crd).Should(HaveField("Spec.Versions", HaveLen(1)))
@@ -48,7 +48,7 @@ var _ = Describe("Changing the storage version", func() {
 		Expect(p.apply("ci", "v2", "moving", `{replicas: 3, zone: north}`)).To(Succeed())
 		Expect(p.read("v2", "moving", "spec")()).To(MatchYAML(`{replicas: 3, zone: north, tier: standard}`))
 
-		p.bind("pinned", "one")
+		p.pin("one")
 		p.AwaitCause(p.thing("v2", "pinned", "{}"), api.VersionUnavailableReason, "the API does not have v1")
 		Expect(p.at("v2").Delete(ctx, "pinned", metav1.DeleteOptions{})).To(Succeed())
 		p.AwaitGone(p.thing("v2", "pinned", "{}"))
@@ -67,7 +67,7 @@ spec:
     status: {url: "${request.spec.size}.example.com"}`)
 		p.install(old)
 		p.AwaitReady(p.create("v1", "pinned", `{size: small}`))
-		p.bind("pinned", "one")
+		p.pin("one")
 		Expect(p.upgrade(p.release("two", "v2", "v1"))).To(Succeed())
 		Eventually(p.migration()).Should(HavePrefix("True"))
 

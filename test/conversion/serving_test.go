@@ -58,7 +58,7 @@ func authorsWebhook(reply http.ResponseWriter, call *http.Request) {
 }
 
 var _ = Describe("Serving conversions", func() {
-	It("is not needed at the storage version, and resumes at a new address in the middle of a migration", func(ctx SpecContext) {
+	It("is not needed at the storage version, and resumes at a new address in the middle of a migration", func() {
 		p := newPlatform()
 		p.install(p.release("one", "v1"))
 		p.AwaitReady(p.create("v1", "early", `{size: large}`))
@@ -126,7 +126,7 @@ var _ = Describe("Serving conversions", func() {
 		p := newPlatform()
 		p.install(p.release("one", "v1"))
 		p.AwaitReady(p.create("v1", "moving", `{size: large}`), p.create("v1", "pinned", `{size: small}`))
-		p.bind("pinned", "one")
+		p.pin("one")
 		next := p.release("two", "v2", "v1")
 		editAPI(next, func(served *crd) { served.Spec.Conversion = theirs })
 		Expect(p.upgrade(next)).To(MatchError(ContainSubstring("remove one of them")))

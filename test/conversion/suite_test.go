@@ -141,11 +141,10 @@ func editAPI(promise *api.Promise, edit func(*crd)) {
 	promise.Spec.API = &runtime.RawExtension{Raw: encoded}
 }
 
-func (p *platform) install(promise *api.Promise) *api.Promise {
+func (p *platform) install(promise *api.Promise) {
 	GinkgoHelper()
 	p.Create(promise)
 	p.AwaitReady(promise)
-	return promise
 }
 
 // upgrade replaces the Promise's version and spec in one write.
@@ -221,7 +220,8 @@ func (p *platform) migration() func() (string, error) {
 	return p.Condition(&api.Promise{ObjectMeta: metav1.ObjectMeta{Name: p.ID}}, api.StorageMigratedCondition)
 }
 
-func (p *platform) bind(name, version string) {
+// pin binds the request named pinned.
+func (p *platform) pin(version string) {
 	GinkgoHelper()
-	p.Patch(&api.ResourceBinding{ObjectMeta: metav1.ObjectMeta{Namespace: p.ID, Name: names.Hashed(name + "-" + p.ID)}}, fmt.Sprintf(`{"spec": {"version": %q}}`, version))
+	p.Patch(&api.ResourceBinding{ObjectMeta: metav1.ObjectMeta{Namespace: p.ID, Name: names.Hashed("pinned-" + p.ID)}}, fmt.Sprintf(`{"spec": {"version": %q}}`, version))
 }
