@@ -56,10 +56,11 @@ var _ = Describe("importing files", func() {
 		pieces := []string{" ", "\n", "\t", "\r", "#", ": ", "- ", `"`, "'", `\`, "yes", "n", "~", "0o7", "1_0", "1:20", "1e3", "2001-01-01", "é", "\u2028", "{", "|", "="}
 		texts := map[string]any{}
 		for range 300 {
-			var text string
-			for range random.Intn(4) {
-				text += pieces[random.Intn(len(pieces))]
+			chosen := make([]string, random.Intn(4))
+			for i := range chosen {
+				chosen[i] = pieces[random.Intn(len(pieces))]
 			}
+			text := strings.Join(chosen, "")
 			texts[text] = []any{text, map[string]any{"text": text}}
 		}
 		dependency := map[string]any{"apiVersion": "v1", "kind": "Texts", "texts": texts}

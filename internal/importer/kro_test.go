@@ -2,7 +2,7 @@ package importer_test
 
 import (
 	"fmt"
-	"strconv"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -119,10 +119,10 @@ door:
 	)
 
 	It("stops at types that multiply", func() {
-		types := "T0: string"
+		types := []string{"T0: string"}
 		for i := range 40 {
-			types += fmt.Sprintf(", T%d: {a: %s, b: %[2]s}", i+1, "T"+strconv.Itoa(i))
+			types = append(types, fmt.Sprintf("T%d: {a: T%d, b: T%[2]d}", i+1, i))
 		}
-		Expect(problems(graph("types: {"+types+"}, spec: {a: T40}", ""))).To(ContainElement(ContainSubstring("more than 20000 fields")))
+		Expect(problems(graph("types: {"+strings.Join(types, ", ")+"}, spec: {a: T40}", ""))).To(ContainElement(ContainSubstring("more than 20000 fields")))
 	})
 })

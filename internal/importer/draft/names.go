@@ -2,6 +2,7 @@ package draft
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gobuffalo/flect"
@@ -34,7 +35,7 @@ func (taken IDs) Take(name string) string {
 	if stem == "" || !isLetter(rune(stem[0])) {
 		stem = "resource" + stem
 	}
-	if stem = stem[:min(len(stem), maxID)]; compose.IsReserved(stem) || IsKeyword(stem) {
+	if stem = stem[:min(len(stem), maxID)]; compose.IsReserved(stem) || slices.Contains(keywords, stem) {
 		stem += "Resource"
 	}
 	id := stem
@@ -47,7 +48,5 @@ func (taken IDs) Take(name string) string {
 
 func isLetter(r rune) bool { return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' }
 
-// IsKeyword reports whether CEL keeps a word from being a variable.
-func IsKeyword(word string) bool {
-	return strings.Contains(" as break const continue else for function if import let loop namespace package return var void while ", " "+word+" ")
-}
+// keywords are the words that CEL keeps from being variables.
+var keywords = strings.Fields("as break const continue else for function if import let loop namespace package return var void while")

@@ -67,6 +67,7 @@ func Import(documents source.Documents) (drafts []*draft.Draft) {
 			d := draft.New(graph.Schema.Kind, document.Place, written.Metadata)
 			graph.Schema.serve(d, at.Child("schema"))
 			d.SetStep("resources", api.PipelineSpec{Compose: graph.compose(at)})
+			d.Derived("metadata.name", at.Child("schema.kind"))
 			d.Copied(draft.ComposeField, at)
 			d.Copied(draft.ComposeField+".status", at.Child("schema.status"))
 			drafts = append(drafts, d)
