@@ -60,7 +60,7 @@ func (e *Env) compile(source string, at *field.Path) (*Expression, error) {
 	}
 	guard(checked.NativeRep())
 	var err error
-	compiled.program, err = env.Program(checked, cel.CostTracking(&costs{}), cel.CostLimit(MaxCost))
+	compiled.program, err = env.Program(checked, limitCost()...)
 	return compiled, err
 }
 

@@ -2,6 +2,7 @@ package expression
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/checker"
@@ -10,6 +11,7 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
+	"github.com/google/cel-go/interpreter"
 	"k8s.io/apiserver/pkg/cel/library"
 )
 
@@ -30,7 +32,7 @@ const (
 	assumedLength = 1024
 
 	maxSourceLength = 16 << 10
-	maxRange        = 100_000
+	maxRange        = 10_000
 	maxDepth        = 100
 )
 
@@ -56,12 +58,26 @@ func listEstimates() cel.EnvOption {
 		checker.OverloadCostEstimate("list_slice", estimateSlice),
 		checker.OverloadCostEstimate("list_distinct", estimateComparing),
 	}
-	for _, t := range []*cel.Type{cel.IntType, cel.UintType, cel.DoubleType, cel.BoolType, cel.DurationType, cel.TimestampType, cel.StringType, cel.BytesType} {
-		for _, overload := range []string{"list_%s_sort", "list_%s_sortByAssociatedKeys"} {
-			estimates = append(estimates, checker.OverloadCostEstimate(fmt.Sprintf(overload, t.TypeName()), estimateComparing))
-		}
+	for _, overload := range sortOverloads() {
+		estimates = append(estimates, checker.OverloadCostEstimate(overload, estimateComparing))
 	}
 	return cel.CostEstimatorOptions(estimates...)
+}
+
+func sortOverloads() (ids []string) {
+	for _, t := range []*cel.Type{cel.IntType, cel.UintType, cel.DoubleType, cel.BoolType, cel.DurationType, cel.TimestampType, cel.StringType, cel.BytesType} {
+		ids = append(ids, "list_"+t.TypeName()+"_sort", "list_"+t.TypeName()+"_sortByAssociatedKeys")
+	}
+	return ids
+}
+
+// limitCost leaves the price of sorting, which cel-go takes to be quadratic, to costs.
+func limitCost() []cel.ProgramOption {
+	var unpriced []interpreter.CostTrackerOption
+	for _, overload := range sortOverloads() {
+		unpriced = append(unpriced, interpreter.OverloadCostTracker(overload, func([]ref.Val, ref.Val) *uint64 { return nil }))
+	}
+	return []cel.ProgramOption{cel.CostTracking(&costs{}), cel.CostTrackerOptions(unpriced...), cel.CostLimit(MaxCost)}
 }
 
 // estimateComparing has each item compared with each. cel-go takes that many for the length of the result too.
@@ -133,9 +149,23 @@ func (c *costs) CallCost(function, overload string, args []ref.Val, result ref.V
 	switch function {
 	case operators.Add:
 		if _, isList := result.(traits.Lister); isList {
-			return nil
+			cost = deepWeight(args[1], MaxCost)
+		} else {
+			cost = weight(result)
 		}
-		cost = weight(result)
+	case weighedFunction:
+		cost = deepWeight(result, MaxCost)
+	case "cel.@mapInsert":
+		cost = deepWeight(args[len(args)-1], MaxCost)
+	case "lists.setAtIndex", "lists.insertAtIndex":
+		cost = weight(result) + deepWeight(args[2], MaxCost)
+	case orderedFunction:
+		// With each round of a loop, cel-go's own accounting has a longer stack to search.
+		items := weight(result)
+		cost = items + items*items/100
+	case "sort", "@sortByAssociatedKeys":
+		items := weight(result)
+		cost = items * uint64(bits.Len64(items)) //nolint:gosec // A length is not negative.
 	case operators.In:
 		if _, isList := args[1].(traits.Lister); !isList {
 			return nil
@@ -144,9 +174,9 @@ func (c *costs) CallCost(function, overload string, args []ref.Val, result ref.V
 	case "findGroup":
 		cost = weight(args[0]) * weight(args[1])
 	case "random.seededString", "random.seededInt", "hash.fnv64a", "hash.sha256", "hash.md5", "json.marshal", "json.unmarshal",
-		"lists.setAtIndex", "lists.insertAtIndex", "lists.removeAtIndex", "merge", "base64.encode", "base64.decode", "format",
+		"lists.removeAtIndex", "merge", "base64.encode", "base64.decode", "format",
 		"hash.sha1", "hash.sha512", "hash.adler32", "json.text", "trimPrefix", "trimSuffix", "deepMerge",
-		orderedFunction, replaceFunction, joinFunction:
+		replaceFunction, joinFunction:
 		cost = weight(result)
 		for _, arg := range args {
 			cost += weight(arg)
@@ -170,4 +200,24 @@ func weight(value ref.Val) uint64 {
 		}
 	}
 	return 1
+}
+
+// deepWeight is the cost of going through all of a value. It stops counting once that is over most.
+func deepWeight(value ref.Val, most uint64) uint64 {
+	if optional, is := value.(*types.Optional); is && optional.HasValue() {
+		return deepWeight(optional.GetValue(), most)
+	}
+	members, hasMembers := value.(traits.Iterable)
+	if !hasMembers {
+		return weight(value)
+	}
+	total := uint64(1)
+	for iterator := members.Iterator(); total <= most && iterator.HasNext() == types.True; {
+		member := iterator.Next()
+		if entries, isMap := value.(traits.Mapper); isMap {
+			member = entries.Get(member)
+		}
+		total += deepWeight(member, most-total)
+	}
+	return total
 }

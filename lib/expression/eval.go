@@ -3,6 +3,7 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/cel-go/common/types"
@@ -87,7 +88,7 @@ func (x *Expression) Eval(scope *Scope) (value any, present bool, err error) {
 		return nil, false, x.fail(fmt.Errorf("%w of %d for one expression", ErrTooCostly, MaxCost))
 	}
 	if err != nil {
-		return nil, false, x.fail(err)
+		return nil, false, x.failIn(scope, err)
 	}
 	var converter converter
 	value, present, err = converter.convert(result, 0)
@@ -123,12 +124,44 @@ func evalAs[T any](x *Expression, scope *Scope, wanted string) (typed T, present
 	return typed, true, nil
 }
 
-func (x *Expression) fail(cause error) error {
-	failure := &Error{Path: x.Path, Source: x.Source, Cause: cause}
+func (x *Expression) fail(cause error) *Error {
+	return &Error{Path: x.Path, Source: x.Source, Cause: cause}
+}
+
+func (x *Expression) failIn(scope *Scope, cause error) *Error {
+	failure := x.fail(cause)
 	// cel-go does not export the type of these errors.
-	failure.Missing = strings.HasPrefix(cause.Error(), "no such key") || strings.HasPrefix(cause.Error(), "index out of bounds")
-	if located := (*types.Err)(nil); failure.Missing && errors.As(cause, &located) {
+	key, lacksKey := strings.CutPrefix(cause.Error(), "no such key: ")
+	if failure.Missing = lacksKey || strings.HasPrefix(cause.Error(), "index out of bounds"); !failure.Missing {
+		return failure
+	}
+	if located := (*types.Err)(nil); errors.As(cause, &located) {
 		failure.Variable = x.origins[located.NodeID()]
 	}
+	// The node of a failure may be a whole conditional or index, so the values themselves have the last word.
+	var all, lacking []string
+	for _, reference := range x.References {
+		value, _ := activation{scope}.ResolveName(reference.Variable)
+		if all = append(all, reference.Variable); lacksKey && lacks(value, reference.Path, key) {
+			lacking = append(lacking, reference.Variable)
+		}
+	}
+	if len(lacking) > 0 && !slices.Contains(lacking, failure.Variable) {
+		failure.Variable = lacking[0]
+	} else if all = slices.Compact(all); failure.Variable == "" && len(all) == 1 {
+		failure.Variable = all[0]
+	}
 	return failure
+}
+
+// lacks reports whether key is the first step of path that value does not have.
+func lacks(value any, path []string, key string) bool {
+	for _, step := range path {
+		object, isObject := value.(map[string]any)
+		var found bool
+		if value, found = object[step]; !found {
+			return isObject && step == key
+		}
+	}
+	return false
 }

@@ -103,6 +103,8 @@ var _ = DescribeTable("evaluating",
 	Entry(nil, `request.spec.env.transformList(k, v, v).join()`, `"12345678"`),
 	Entry(nil, `{"d": 1, "b": 1, "a": 1, "c": 1}.merge({"e": 2}).map(k, k)`, `[a, b, c, d, e]`),
 	Entry(nil, `lists.range(request.spec.replicas).map(i, i * 2)`, `[0, 2, 4]`),
+	Entry(nil, `lists.range(2000).reverse().sort()[0]`, `0`),
+	Entry(nil, `[has(request.spec.extra.no.such.field), has(request.spec.limits.cpu), has(request.spec.env.a)]`, `[false, false, true]`),
 	Entry(nil, `cel.bind(z, request.spec.zones, z.slice(1, z.size()))`, `[z]`),
 	Entry(nil, `["aaa".replace("a", "b", 2), "aaa".replace("a", ""), "ab".replace("", "-")]`, `[bba, "", -a-b-]`),
 	Entry(nil, `[quantity("1Gi").add(quantity("512Mi")), url("https://a/b"), ip("10.0.0.1"), cidr("10.0.0.0/8"), semver("1.2.3")]`,
@@ -179,6 +181,11 @@ var _ = DescribeTable("finding references",
 	Entry(nil, `[open][0].a`, "open"),
 )
 
+// doubling builds a value from two of the one before, again and again.
+func doubling(twice string) string {
+	return "cel.bind(a, open, " + strings.Repeat("cel.bind(a, dyn("+twice+"), ", 20) + "a.size()" + strings.Repeat(")", 21)
+}
+
 var _ = Describe("failing at run time", func() {
 	DescribeTable("says which variable lacks a key", func(source, variable string) {
 		_, _, err := compile(source).Eval(scopeWith(parse(`{list: [], items: [{}]}`)))
@@ -191,6 +198,10 @@ var _ = Describe("failing at run time", func() {
 		Entry(nil, `request.spec.name + open.list[0].b`, "open"),
 		Entry(nil, `open.items.map(i, i.a + request.spec.name)`, "open"),
 		Entry(nil, `open.items.map(i, request.spec.limits.cpu)`, "request"),
+		Entry(nil, `has(open.list) ? request.spec.note : "x"`, "request"),
+		Entry(nil, `open[request.spec.note]`, "request"),
+		Entry(nil, `request.spec.env[open.key]`, "open"),
+		Entry(nil, `{"a": 1}[request.spec.name]`, "request"),
 	)
 
 	DescribeTable("keeps to its limits", func(source string, open any, want string) {
@@ -201,7 +212,15 @@ var _ = Describe("failing at run time", func() {
 		Entry(nil, `open.map(a, open.map(b, 1))`, make([]any, 1000), "cost limit of 1000000"),
 		Entry(nil, `open.replace("x", open)`, strings.Repeat("x", 500_000), "larger than the limit"),
 		Entry(nil, `lists.range(1000).map(i, "").join(open)`, strings.Repeat("x", 500_000), "larger than the limit"),
-		Entry(nil, `lists.range(1000).map(i, open)`, strings.Repeat("x", 500_000), "larger than the limit"),
+		Entry(nil, `lists.range(9).map(i, open)`, strings.Repeat("x", 500_000), "larger than the limit"),
+		Entry(nil, `open.all(a, true)`, make([]any, 10_000), "cost limit"),
+		Entry(nil, `open.distinct().size()`, make([]any, 100_000), "cost limit"),
+		Entry(nil, `sets.intersects(open, open)`, make([]any, 100_000), "cost limit"),
+		Entry(nil, doubling(`[a, a]`), make([]any, 10_000), "cost limit"),
+		Entry(nil, doubling(`{"x": a, "y": a}`), make([]any, 10_000), "cost limit"),
+		Entry(nil, doubling(`a + a`), make([]any, 10_000), "cost limit"),
+		Entry(nil, doubling(`lists.insertAtIndex(a, 0, a)`), make([]any, 10_000), "cost limit"),
+		Entry(nil, doubling(`[1, 2].transformMap(k, v, a)`), make([]any, 10_000), "cost limit"),
 		Entry(nil, `lists.range(1000).map(i, open + open).size()`, strings.Repeat("x", 500_000), "cost limit"),
 		Entry(nil, `1.0 / 0.0`, nil, "not finite"),
 		Entry(nil, `{1: 2}`, nil, "key of type int"),

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
@@ -14,41 +15,94 @@ import (
 // No expression can spell these names: guard puts them in.
 const (
 	orderedFunction = "@ordered"
+	weighedFunction = "@weighed"
 	replaceFunction = "@replace"
 	joinFunction    = "@join"
 )
 
-// guard rewrites a checked expression in two ways. Loops go through a map by its sorted keys, since Go's order would give
-// another list each time. And replace and join, whose results can be the square of their input, measure before they
-// allocate, since CEL charges for a call only afterwards.
+// guard rewrites a checked expression, mostly because CEL charges for a call only after it has run.
+//   - What is looped over or compared with itself is charged for first, and a map is given sorted keys, or each run would differ.
+//   - A list or map that is built of other values is charged for their whole size, which could otherwise double at no cost.
+//   - replace and join, whose results can be the square of their input, measure before they allocate.
+//   - has() is false if any field on the way is missing.
 func guard(tree *ast.AST) {
-	factory, id := ast.NewExprFactory(), ast.MaxID(tree)
-	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
-		switch node.Kind() {
-		case ast.ComprehensionKind:
-			loop := node.AsComprehension()
-			if tree.GetType(loop.IterRange().ID()).Kind() == types.ListKind {
-				return
-			}
-			id++
-			tree.SetReference(id, ast.NewFunctionReference(orderedFunction))
-			node.SetKindCase(factory.NewComprehensionTwoVar(node.ID(), factory.NewCall(id, orderedFunction, loop.IterRange()),
-				loop.IterVar(), loop.IterVar2(), loop.AccuVar(), loop.AccuInit(), loop.LoopCondition(), loop.LoopStep(), loop.Result()))
-		case ast.CallKind:
-			call := node.AsCall()
-			if name := "@" + call.FunctionName(); name == replaceFunction || name == joinFunction {
-				tree.SetReference(node.ID(), ast.NewFunctionReference(name))
-				node.SetKindCase(factory.NewCall(node.ID(), name, append([]ast.Expr{call.Target()}, call.Args()...)...))
+	r := &rewriter{AST: tree, ExprFactory: ast.NewExprFactory(), id: ast.MaxID(tree)}
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(r.rewrite))
+}
+
+type rewriter struct {
+	*ast.AST
+	ast.ExprFactory
+	id int64
+}
+
+func (r *rewriter) rewrite(node ast.Expr) {
+	switch node.Kind() {
+	case ast.ComprehensionKind:
+		r.wrap(node.AsComprehension().IterRange(), orderedFunction)
+	case ast.ListKind:
+		if slices.ContainsFunc(node.AsList().Elements(), isComputed) {
+			r.wrap(node, weighedFunction)
+		}
+	case ast.MapKind:
+		if slices.ContainsFunc(node.AsMap().Entries(), func(entry ast.EntryExpr) bool { return isComputed(entry.AsMapEntry().Value()) }) {
+			r.wrap(node, weighedFunction)
+		}
+	case ast.SelectKind:
+		if node.AsSelect().IsTestOnly() {
+			r.makeOptional(node.AsSelect().Operand())
+		}
+	case ast.CallKind:
+		switch call := node.AsCall(); call.FunctionName() {
+		case "replace", "join":
+			r.call(node, "@"+call.FunctionName(), append([]ast.Expr{call.Target()}, call.Args()...)...)
+		case "distinct":
+			r.wrap(call.Target(), orderedFunction)
+		case "sets.contains", "sets.equivalent", "sets.intersects":
+			for _, set := range call.Args() {
+				r.wrap(set, orderedFunction)
 			}
 		}
-	}))
+	}
+}
+
+func isComputed(node ast.Expr) bool { return node.Kind() != ast.LiteralKind }
+
+// call turns a node into a call.
+func (r *rewriter) call(node ast.Expr, function string, args ...ast.Expr) {
+	r.SetReference(node.ID(), ast.NewFunctionReference(function))
+	node.SetKindCase(r.NewCall(node.ID(), function, args...))
+}
+
+// wrap passes a node's value through a function.
+func (r *rewriter) wrap(node ast.Expr, function string) {
+	r.id++
+	inner := r.NewUnspecifiedExpr(r.id)
+	inner.SetKindCase(node)
+	r.SetType(inner.ID(), r.GetType(node.ID()))
+	if reference, known := r.ReferenceMap()[node.ID()]; known {
+		r.SetReference(inner.ID(), reference)
+	}
+	r.call(node, function, inner)
+}
+
+// makeOptional turns a.b.c into a.?b.?c.
+func (r *rewriter) makeOptional(node ast.Expr) {
+	if node.Kind() != ast.SelectKind || node.AsSelect().IsTestOnly() {
+		return
+	}
+	selection := node.AsSelect()
+	r.makeOptional(selection.Operand())
+	r.id++
+	r.call(node, operators.OptSelect, selection.Operand(), r.NewLiteral(r.id, types.String(selection.FieldName())))
 }
 
 func guardFunctions() []cel.EnvOption {
 	declare := func(name string, binding func(...ref.Val) ref.Val) cel.EnvOption {
 		return cel.Function(name, cel.Overload(name, []*cel.Type{cel.DynType}, cel.DynType), cel.SingletonFunctionBinding(binding))
 	}
-	return []cel.EnvOption{declare(orderedFunction, ordered), declare(replaceFunction, replace), declare(joinFunction, join)}
+	same := func(args ...ref.Val) ref.Val { return args[0] }
+	return []cel.EnvOption{declare(orderedFunction, ordered), declare(weighedFunction, same), declare(replaceFunction, replace), declare(joinFunction, join)}
 }
 
 func ordered(args ...ref.Val) ref.Val {

@@ -9,27 +9,16 @@ import (
 
 // node is a part of a compiled template.
 type node interface {
-	render(scope *Scope, try attempt) (value any, present bool, err error)
+	render(scope *Scope) (value any, present bool, err error)
 }
-
-// attempt decides whether an expression is evaluated, and whether its failure ends the rendering.
-type attempt func(x *Expression, evaluate func() error) error
-
-func (*Expression) fatal(evaluate func() error) error { return evaluate() }
 
 type constantNode struct{ value any }
 
-func (n constantNode) render(*Scope, attempt) (any, bool, error) { return n.value, true, nil }
+func (n constantNode) render(*Scope) (any, bool, error) { return n.value, true, nil }
 
 type expressionNode struct{ expression *Expression }
 
-func (n expressionNode) render(scope *Scope, try attempt) (value any, present bool, err error) {
-	err = try(n.expression, func() (err error) {
-		value, present, err = n.expression.Eval(scope)
-		return err
-	})
-	return value, present, err
-}
+func (n expressionNode) render(scope *Scope) (any, bool, error) { return n.expression.Eval(scope) }
 
 type textNode []textPart
 
@@ -38,18 +27,16 @@ type textPart struct {
 	expression *Expression
 }
 
-func (n textNode) render(scope *Scope, try attempt) (any, bool, error) {
+func (n textNode) render(scope *Scope) (any, bool, error) {
 	var text strings.Builder
 	for _, part := range n {
-		piece, present := part.literal, part.expression == nil
+		piece := part.literal
 		if part.expression != nil {
-			err := try(part.expression, func() (err error) {
-				piece, present, err = evalAs[string](part.expression, scope, "a string")
-				return err
-			})
+			value, present, err := evalAs[string](part.expression, scope, "a string")
 			if err != nil || !present {
 				return nil, false, err
 			}
+			piece = value
 		}
 		text.WriteString(piece)
 	}
@@ -58,10 +45,10 @@ func (n textNode) render(scope *Scope, try attempt) (any, bool, error) {
 
 type listNode []node
 
-func (n listNode) render(scope *Scope, try attempt) (any, bool, error) {
+func (n listNode) render(scope *Scope) (any, bool, error) {
 	items := make([]any, 0, len(n))
 	for _, item := range n {
-		value, present, err := item.render(scope, try)
+		value, present, err := item.render(scope)
 		if err != nil {
 			return nil, false, err
 		}
@@ -79,13 +66,13 @@ type objectNode struct {
 
 type entryNode struct{ key, value node }
 
-func (n objectNode) render(scope *Scope, try attempt) (any, bool, error) {
+func (n objectNode) render(scope *Scope) (any, bool, error) {
 	object := make(map[string]any, len(n.entries))
 	for _, entry := range n.entries {
-		key, present, err := entry.key.render(scope, try)
+		key, present, err := entry.key.render(scope)
 		var value any
 		if present {
-			value, present, err = entry.value.render(scope, try)
+			value, present, err = entry.value.render(scope)
 		}
 		if err != nil {
 			return nil, false, err

@@ -21,16 +21,17 @@ type Template struct {
 // Template compiles a value such as unstructured objects hold.
 func (e *Env) Template(value any, at *field.Path) (*Template, field.ErrorList) {
 	builder := templateBuilder{env: e}
-	return builder.finish(builder.build(value, at, 0))
+	return builder.finish(builder.build(value, nil, at, 0))
 }
 
-// JSONTemplate compiles a template from its JSON.
-func (e *Env) JSONTemplate(raw []byte, at *field.Path) (*Template, field.ErrorList) {
+// JSONTemplate compiles a template from its JSON. It refuses an expression that cannot fit its place in want, which may be nil.
+func (e *Env) JSONTemplate(raw []byte, want *Type, at *field.Path) (*Template, field.ErrorList) {
 	var value any
 	if err := json.Unmarshal(raw, &value); err != nil {
 		return nil, field.ErrorList{field.Invalid(at, field.OmitValueType{}, "is not JSON: "+err.Error())}
 	}
-	return e.Template(value, at)
+	builder := templateBuilder{env: e}
+	return builder.finish(builder.build(value, want, at, 0))
 }
 
 // Text compiles a template that must yield a string.
@@ -50,24 +51,7 @@ func (e *Env) Standalone(text string, at *field.Path) (*Expression, field.ErrorL
 
 // Render fills the template in. The result shares nothing with it or with the Scope. An error is an *Error.
 func (t *Template) Render(scope *Scope) (value any, present bool, err error) {
-	return t.root.render(scope, (*Expression).fatal)
-}
-
-// RenderPartly is Render that leaves out each field or item whose expression fails, and returns those failures.
-// Those for which skip is true are left out without being evaluated.
-func (t *Template) RenderPartly(scope *Scope, skip func(*Expression) bool) (value any, failures []error) {
-	value, _, err := t.root.render(scope, func(x *Expression, evaluate func() error) error {
-		if !skip(x) {
-			if err := evaluate(); err != nil {
-				failures = append(failures, err)
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		failures = append(failures, err)
-	}
-	return value, failures
+	return t.root.render(scope)
 }
 
 type templateBuilder struct {
@@ -83,18 +67,23 @@ func (b *templateBuilder) finish(root node) (*Template, field.ErrorList) {
 	return &Template{Expressions: b.expressions, root: root}, nil
 }
 
-func (b *templateBuilder) build(value any, at *field.Path, depth int) node {
+func (b *templateBuilder) build(value any, want *Type, at *field.Path, depth int) node {
 	if depth > maxDepth {
 		b.errs = append(b.errs, field.Forbidden(at, fmt.Sprintf("a template may be nested %d deep", maxDepth)))
 		return nil
 	}
 	switch value := value.(type) {
 	case string:
-		return b.text(value, at, false)
+		built := b.text(value, at, false)
+		if whole, is := built.(expressionNode); is && !whole.expression.Type().fits(want) {
+			b.errs = append(b.errs, field.Invalid(at, abridge(whole.expression.Source),
+				fmt.Sprintf("must yield %s here, not %s; convert it, as with string(...) or int(...)", want.shape(), whole.expression.Type().shape())))
+		}
+		return built
 	case []any:
 		list := make(listNode, len(value))
 		for i, item := range value {
-			list[i] = b.build(item, at.Index(i), depth+1)
+			list[i] = b.build(item, want.Element(), at.Index(i), depth+1)
 		}
 		return list
 	case map[string]any:
@@ -104,7 +93,7 @@ func (b *templateBuilder) build(value any, at *field.Path, depth int) node {
 			if strings.ContainsAny(key, "./$ ") {
 				child = at.Key(key)
 			}
-			object.entries = append(object.entries, entryNode{b.text(key, child, true), b.build(value[key], child, depth+1)})
+			object.entries = append(object.entries, entryNode{b.text(key, child, true), b.build(value[key], want.child(key), child, depth+1)})
 		}
 		return object
 	}

@@ -214,3 +214,16 @@ func (t *Type) child(key string) *Type {
 	}
 	return t.Element()
 }
+
+// shape is a type as JSON sees it.
+func (t *Type) shape() string {
+	return map[types.Kind]string{
+		types.StringKind: "a string", types.IntKind: "a number", types.DoubleKind: "a number", types.BoolKind: "a bool",
+		types.ListKind: "a list", types.MapKind: "a map", types.StructKind: "a map",
+	}[t.kind]
+}
+
+// fits is false only if no value of the type, but an empty one, can be stored as want.
+func (t *Type) fits(want *Type) bool {
+	return t == nil || want == nil || t.shape() == want.shape() && t.element.fits(want.element)
+}

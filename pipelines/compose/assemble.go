@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
@@ -19,6 +20,8 @@ type assembly struct {
 	*evaluation
 	byFile  map[string]*resource
 	anyHeld bool
+	// heirs has a resource of each kind that is held back, and that may come to make any object of it.
+	heirs map[schema.GroupKind]*resource
 	// dependants are the reverse of the published Needs.
 	dependants map[string][]string
 	// busy has, for each file that has been looked at, the file at or beyond it that is not at rest, if any.
@@ -30,13 +33,19 @@ type assembly struct {
 
 func (e *evaluation) assemble() {
 	a := &assembly{
-		evaluation: e, byFile: map[string]*resource{}, dependants: map[string][]string{}, busy: map[string]string{},
+		evaluation: e, byFile: map[string]*resource{}, dependants: map[string][]string{}, busy: map[string]string{}, heirs: map[schema.GroupKind]*resource{},
 		after: state{Needs: map[string][]string{}, Leaving: map[string][]departure{}},
 		types: map[string]api.Observation{}, censuses: map[string]func(key) *pipelines.Observed{},
 	}
-	for r, s := range e.standings {
-		a.byFile[r.file()] = r
-		a.anyHeld = a.anyHeld || !s.excluded && !s.rendered
+	for _, r := range e.resources {
+		s := e.standings[r]
+		if s == nil { // A deletion evaluates none.
+			break
+		}
+		held := !s.excluded && !s.rendered
+		if a.byFile[r.file()], a.anyHeld = r, a.anyHeld || held; held && !r.external && (r.isList || !e.before.has(r.file())) {
+			a.heirs[r.GroupVersionKind().GroupKind()] = r
+		}
 	}
 	for _, file := range sortedKeys(e.before.Needs) {
 		for _, needed := range e.before.Needs[file] {
@@ -72,7 +81,8 @@ func (a *assembly) visit(file string) string {
 	}
 
 	needs := sets.New[string]()
-	if r != nil && !a.standings[r].excluded {
+	// One that is only undecided adds none, or the output would change each time that the answers come and go.
+	if r != nil && !a.standings[r].excluded && (a.standings[r].rendered || len(objects) > 0 || len(a.before.Needs[file]) > 0) {
 		for _, need := range r.needs {
 			needs.Insert(need.file())
 		}
@@ -111,6 +121,10 @@ func (a *assembly) contents(file string, r *resource, beyond string) (objects, d
 		}
 		objects = s.objects
 	}
+	var heir *resource
+	for _, o := range unwanted {
+		heir = cmp.Or(heir, a.heirs[schema.GroupKind{Group: o.Group, Kind: o.Kind}])
+	}
 	switch {
 	case len(unwanted) == 0:
 		return objects, nil, true
@@ -118,6 +132,8 @@ func (a *assembly) contents(file string, r *resource, beyond string) (objects, d
 		a.Removing = cmp.Or(a.Removing, fmt.Sprintf("%s is removed once the objects of %s have changed or gone", unwanted[0].key, beyond))
 	case r == nil && a.anyHeld: // The resource that is held back may be this one, under a new id.
 		a.Removing = cmp.Or(a.Removing, fmt.Sprintf("%s is removed once all resources are published", unwanted[0].key))
+	case heir != nil:
+		a.Removing = cmp.Or(a.Removing, fmt.Sprintf("%s is removed once %s, which may take it over, is published", unwanted[0].key, heir.id))
 	default:
 		return objects, unwanted, true
 	}
@@ -158,7 +174,10 @@ func (a *assembly) count(apiVersion, kind string) {
 // census finds objects in the answer to count, and is nil while there is none.
 func (a *assembly) census(apiVersion, kind string) func(key) *pipelines.Observed {
 	id := censusID(apiVersion, kind)
-	if answer, answered := a.Worker.Answers[id]; answered && answer.Problem == "" && a.censuses[id] == nil {
+	switch answer, answered := a.Worker.Answers[id]; {
+	case answer.Problem != "":
+		a.fail(fmt.Errorf("the worker cannot report on %s: %s", id, answer.Problem))
+	case answered && a.censuses[id] == nil:
 		a.censuses[id] = census(answer)
 	}
 	return a.censuses[id]

@@ -49,6 +49,8 @@ type compiler struct {
 	Options
 	env  *expression.Env
 	byID map[string]*resource
+	// used are the expressions of the resources, the status and the connection details.
+	used []*expression.Expression
 	errs field.ErrorList
 }
 
@@ -80,7 +82,7 @@ func Compile(spec *api.Composition, options Options, at *field.Path) (pipelines.
 		selectors:  c.selectors(spec.DestinationSelectors, at.Child("destinationSelectors")),
 		connection: c.connection(spec.ConnectionDetails, at.Child("connectionDetails")),
 	}
-	if len(c.errs) > 0 {
+	if c.refuseOwnStatus(compiled.status); len(c.errs) > 0 {
 		return nil, c.errs
 	}
 	for _, r := range resources {
@@ -97,16 +99,20 @@ var (
 		requestVariable, eachVariable, "true", "false", "null", "in",
 		"bool", "bytes", "double", "int", "list", "map", "null_type", "optional_type", "string", "type", "uint",
 	}
+	// keywords may name a resource that nothing refers to.
+	keywords = strings.Fields("as break const continue else for function if import let loop namespace package return var void while")
 )
 
-// IsReserved reports whether a name is kept from resources and variables, since it means something else in expressions.
-func IsReserved(name string) bool { return slices.Contains(reservedNames, name) }
+// IsReserved reports whether a name means something else in expressions, which then cannot refer to a resource by it.
+func IsReserved(name string) bool {
+	return slices.Contains(reservedNames, name) || slices.Contains(keywords, name)
+}
 
 func (c *compiler) checkName(name string, at *field.Path) {
 	switch {
 	case !identifier.MatchString(name):
 		c.refuse(field.Invalid(at, name, "must be up to 63 letters, digits and underscores that start with a letter, such as appConfig"))
-	case IsReserved(name):
+	case slices.Contains(reservedNames, name):
 		c.refuse(field.Invalid(at, name, "means something else in expressions; choose another name"))
 	}
 }

@@ -79,8 +79,11 @@ func (e *evaluation) renderConnection() *pipelines.Connection {
 		if availability == available {
 			text, present, err = e.text(d.template)
 		}
-		switch {
-		case availability != available || isMissing(err):
+		switch variable, _ := missingIn(err); {
+		case variable == requestVariable:
+			e.fail(fmt.Errorf("%s: reads a field that the request lacks; set it there, or read it with .?", e.connection.at.Child("data").Key(d.key)))
+			return nil
+		case availability != available || isMissingOnWorker(err):
 			e.Unready = cmp.Or(e.Unready, fmt.Sprintf("the connection detail %s has no value yet", d.key))
 			return nil
 		case err != nil:

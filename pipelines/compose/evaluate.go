@@ -53,7 +53,7 @@ func (c *composition) Evaluate(_ context.Context, input *pipelines.Input) (*pipe
 		if e.assemble(); e.Removing == "" {
 			return &pipelines.Evaluation{Finalized: true}, nil
 		}
-		return &pipelines.Evaluation{Output: e.next, Removing: e.Removing}, nil
+		return &pipelines.Evaluation{Output: e.next, Removing: e.Removing, Failure: e.Failure}, nil
 	}
 	e.scope = c.env.NewScope(map[string]any{requestVariable: requestOf(input)})
 	if e.next.MatchLabels, err = e.matchLabels(); err != nil {
@@ -101,8 +101,8 @@ func (e *evaluation) advance(r *resource, s *standing) {
 		return
 	}
 	var waiting waitError
-	if failure, failed := errors.AsType[*expression.Error](err); failed && failure.Missing && failure.Variable != requestVariable && len(r.needs) > 0 {
-		waiting = waitError("a value that is not there yet: " + failure.Error())
+	if r.awaitsValue(err) {
+		waiting = waitError("a value that is not there yet: " + err.Error())
 	}
 	if waiting != "" || errors.As(err, &waiting) {
 		e.Waiting = cmp.Or(e.Waiting, fmt.Sprintf("%s waits for %s", r.id, waiting))
@@ -119,7 +119,7 @@ func (w waitError) Error() string { return string(w) }
 
 func (e *evaluation) fail(err error) {
 	message := err.Error()
-	if failure, failed := errors.AsType[*expression.Error](err); failed && failure.Missing && failure.Variable == requestVariable {
+	if variable, _ := missingIn(err); variable == requestVariable {
 		message += "; set that field in the request, or have the Promise give it a default or read it with .?"
 	}
 	e.Failure = cmp.Or(e.Failure, message)

@@ -69,6 +69,9 @@ var _ = Describe("a resource that refers to another", func() {
 		w.input.Deleting = true
 		Expect(w.settle().names()).To(ConsistOf("config"))
 		Expect(w.last).To(And(HaveField("Finalized", false), HaveField("Removing", ContainSubstring("backup.yaml"))))
+		w.input.Worker.Answers["v1/ConfigMap"] = pipelines.Answer{Problem: "forbidden"}
+		w.evaluate()
+		Expect(w.last.Failure).To(ContainSubstring("forbidden"))
 		w.stuck.Clear()
 		Expect(w.settle().last.Finalized).To(BeTrue())
 	})
@@ -98,6 +101,42 @@ var _ = Describe("a resource that refers to another", func() {
 		Expect(w.input.Published.Observations).To(BeEmpty())
 	})
 })
+
+var _ = It("a condition on an observed value leaves a resource out, and lets it in", func() {
+	w := newWorld("resources:"+configMap("a", `text: "${request.spec.text}"`)+configMap("b", "", `includeWhen: ["${a.data.text == 'in'}"]`), "{text: out}")
+	for _, text := range []string{"out", "in", "out"} {
+		Expect(w.respec("{text: " + text + "}").settle().names()).To(Equal(map[string][]string{"out": {"a"}, "in": {"a", "b"}}[text]))
+		Expect(w.last).To(beAtRest())
+	}
+})
+
+var _ = It("an object stays while the variant that takes it over is held back", func() {
+	variant := func(id, condition string) string {
+		return strings.Replace(configMap("db", `of: "${a.metadata.uid}"`, `includeWhen: ["${`+condition+`}"]`), "id: db", "id: "+id, 1)
+	}
+	w := newWorld("resources:"+configMap("a", "")+variant("plain", "!request.spec.backups")+variant("safe", "request.spec.backups"), "{backups: false}").settle()
+	w.silent = true
+	Expect(w.respec("{backups: true}").settle().names()).To(ConsistOf("a", "db"))
+	w.silent = false
+	Expect(w.settle().input.Published.Files).To(And(HaveKey("safe.yaml"), Not(HaveKey("plain.yaml"))))
+})
+
+var _ = It("a volume claim need not be bound before what uses it is published", func() {
+	w := newWorld("resources:\n- {id: claim, template: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: claim}}}"+configMap("user", `claim: "${claim.metadata.name}"`), "{}")
+	w.sick.Insert("claim")
+	Expect(w.settle().names()).To(ConsistOf("claim", "user"))
+})
+
+var _ = DescribeTable("what the request lacks is a failure, and no wait",
+	func(more string) {
+		Expect(newWorld("resources:"+configMap("a", "k: v")+more, "{zones: [x]}").settle().last).To(And(HaveField("Failure", Not(BeEmpty())), HaveField("Waiting", "")))
+	},
+	Entry("in a conditional", configMap("b", `k: "${has(a.data) ? request.spec.text : 'x'}"`)),
+	Entry("in an index", configMap("b", `k: "${a.data[request.spec.text]}"`)),
+	Entry("in an item", configMap("b", `k: "${a.data.k + item.absent}"`, `forEach: [{item: "${request.spec.zones.map(z, {z: z})}"}]`)),
+	Entry("in readyWhen", configMap("b", "", `readyWhen: ["${request.spec.backups}"]`)),
+	Entry("in a connection detail", "\nconnectionDetails: {data: {k: '${request.spec.text}'}}"),
+)
 
 var _ = Describe("a template", func() {
 	DescribeTable("takes a request's text as data",

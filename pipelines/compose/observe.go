@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -187,7 +188,8 @@ func (e *evaluation) set(r *resource, s *standing, values []any) {
 // judge says why an object on the worker is not ready, if it is not.
 func (e *evaluation) judge(r *resource, k key, observed *pipelines.Observed, value any) string {
 	switch {
-	case len(r.readyWhen) == 0 && !observed.Healthy:
+	// A claim may be bound only once a pod uses it.
+	case len(r.readyWhen) == 0 && !observed.Healthy && r.GroupVersionKind() != corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"):
 		return fmt.Sprintf("%s is not healthy", k)
 	case len(r.readyWhen) == 0:
 		return ""
@@ -199,7 +201,7 @@ func (e *evaluation) judge(r *resource, k key, observed *pipelines.Observed, val
 	scope := e.scope.With(r.readyEnv, map[string]any{self: value})
 	for _, x := range r.readyWhen {
 		ready, err := x.Bool(scope)
-		if err != nil && !isMissing(err) {
+		if err != nil && !isMissingOnWorker(err) {
 			e.fail(err)
 		}
 		if !ready {

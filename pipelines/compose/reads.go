@@ -39,6 +39,7 @@ func (c *compiler) needsOf(expressions ...*expression.Expression) []need {
 
 // read is needsOf that also has the worker report what the expressions refer to.
 func (c *compiler) read(expressions []*expression.Expression, withSecrets bool) []need {
+	c.used = append(c.used, expressions...)
 	for _, x := range expressions {
 		for _, need := range c.needsOf(x) {
 			c.observe(need.resource, x.Path)

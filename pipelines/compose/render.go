@@ -144,9 +144,17 @@ func (e *evaluation) text(template *expression.Template) (text string, present b
 	return text, present, err
 }
 
-func isMissing(err error) bool {
-	failure, failed := errors.AsType[*expression.Error](err)
-	return failed && failure.Missing
+// missingIn reports whether a key or an index was not there, and in which variable if that is known.
+func missingIn(err error) (variable string, missing bool) {
+	if failure, failed := errors.AsType[*expression.Error](err); failed && failure.Missing {
+		return failure.Variable, true
+	}
+	return "", false
+}
+
+func isMissingOnWorker(err error) bool {
+	variable, missing := missingIn(err)
+	return missing && variable != requestVariable
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -41,6 +41,8 @@ type resource struct {
 type dimension struct {
 	variable string
 	list     *expression.Expression
+	// observed is true if the items may come from the worker.
+	observed bool
 }
 
 type condition struct {
@@ -62,6 +64,13 @@ func (r *resource) file() string {
 		return r.id + "-resource.yaml"
 	}
 	return r.id + ".yaml"
+}
+
+// awaitsValue tells a value that the worker may yet have from one that the request lacks.
+func (r *resource) awaitsValue(err error) bool {
+	variable, missing := missingIn(err)
+	at := slices.IndexFunc(r.forEach, func(d dimension) bool { return d.variable == variable })
+	return missing && variable != requestVariable && len(r.needs) > 0 && (at < 0 || r.forEach[at].observed)
 }
 
 func (r *resource) objectType() *expression.Type {
@@ -153,10 +162,10 @@ func (c *compiler) define(r *resource, spec *api.ComposedResource) {
 	var errs field.ErrorList
 	if r.external {
 		raw, _ := json.Marshal(spec.ExternalRef.Metadata) //nolint:errchkjson // It holds only strings.
-		r.template, errs = r.itemEnv.JSONTemplate(raw, r.at.Child("externalRef", "metadata"))
+		r.template, errs = r.itemEnv.JSONTemplate(raw, nil, r.at.Child("externalRef", "metadata"))
 		c.observe(r, r.at.Child("externalRef"))
 	} else {
-		r.template, errs = r.itemEnv.JSONTemplate(spec.Template.Raw, r.at.Child("template"))
+		r.template, errs = r.itemEnv.JSONTemplate(spec.Template.Raw, r.objectType(), r.at.Child("template"))
 	}
 	if c.refuse(errs...); r.template != nil {
 		used = append(used, r.template.Expressions...)
@@ -199,7 +208,7 @@ func (c *compiler) dimensions(r *resource, forEach []map[string]string) bool {
 		if !list.MayBeList() {
 			c.refuse(field.Invalid(at, entry[name], fmt.Sprintf("must yield a list, not %s; a map's keys are map.map(key, key)", list.TypeName())))
 		}
-		variables[name], r.forEach = list.Type().Element(), append(r.forEach, dimension{name, list})
+		variables[name], r.forEach = list.Type().Element(), append(r.forEach, dimension{name, list, len(c.needsOf(list)) > 0})
 	}
 	if len(c.errs) == before {
 		r.itemEnv = c.extend(variables, at)

@@ -43,6 +43,19 @@ func (c *compiler) status(raw *runtime.RawExtension, at *field.Path) []statusFie
 	return fields
 }
 
+// refuseOwnStatus keeps a step from reading a status key that it sets. Its own are hidden from it, so the value would come and go.
+func (c *compiler) refuseOwnStatus(status []statusField) {
+	for _, x := range c.used {
+		for _, reference := range x.References {
+			if path := reference.Path; reference.Variable == requestVariable && len(path) > 1 && path[0] == "status" &&
+				slices.ContainsFunc(status, func(f statusField) bool { return f.path[0] == path[1] }) {
+				c.refuse(field.Invalid(x.Path, x.Source, "reads status."+path[1]+", which this composition replaces whole; refer to its source, or set another key"))
+				break
+			}
+		}
+	}
+}
+
 func (c *compiler) statusFields(value any, path []string, at *field.Path) (fields []statusField) {
 	members, _ := value.(map[string]any)
 	keys := sortedKeys(members)
@@ -94,7 +107,8 @@ func (e *evaluation) renderStatus() *pipelines.StatusUpdate {
 		switch e.availability(f.needs) {
 		case available:
 			var err error
-			if value, _, err = f.template.Render(e.scope); err != nil && !isMissing(err) {
+			value, _, err = f.template.Render(e.scope)
+			if _, missing := missingIn(err); err != nil && !missing {
 				e.fail(err)
 			}
 		case unknown:

@@ -208,8 +208,14 @@ func (w *world) settle() *world {
 	GinkgoHelper()
 	for range 100 {
 		if w.work(); !w.evaluate() {
+			// The engine also evaluates while it has no answers, which must not set the output going again.
+			answers, last := w.input.Worker.Answers, w.last
+			w.input.Worker.Answers = nil
+			Expect(w.evaluate()).To(BeFalse(), "the output changes when the answers lapse")
+			w.input.Worker.Answers, w.last = answers, last
 			return w
 		}
+		w.evaluate()
 	}
 	Fail("the output never stops changing")
 	return w
