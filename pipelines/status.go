@@ -17,6 +17,8 @@ type StatusUpdate struct {
 	Message *string
 	// Conditions replace those of the same type.
 	Conditions []metav1.Condition
+	// Given are Conditions as the step wrote them, with any fields of its own.
+	Given []map[string]any
 	// Fields replace top-level keys whole. Their shape is the Promise author's; nil removes a key.
 	Fields map[string]any
 }
@@ -43,18 +45,24 @@ func ReadStatus(fields map[string]any) (StatusUpdate, error) {
 		}
 	}
 	var known struct {
-		Message    *string            `json:"message"`
-		Conditions []metav1.Condition `json:"conditions"`
+		Message    *string          `json:"message"`
+		Conditions []map[string]any `json:"conditions"`
 	}
+	const shape = `"message" must be text, and "conditions" a list of conditions: %w`
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(update.Fields, &known); err != nil {
-		return update, fmt.Errorf(`"message" must be text, and "conditions" a list of conditions: %w`, err)
+		return update, fmt.Errorf(shape, err)
 	}
-	for i, condition := range known.Conditions {
+	for i, given := range known.Conditions {
+		var condition metav1.Condition
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(given, &condition); err != nil {
+			return update, fmt.Errorf(shape, err)
+		}
 		if condition.Type == "" {
 			return update, fmt.Errorf("condition %d has no type", i+1)
 		}
+		update.Conditions = append(update.Conditions, condition)
 	}
-	update.Message, update.Conditions = known.Message, known.Conditions
+	update.Message, update.Given = known.Message, known.Conditions
 	// The platform keeps its counters, whatever a step says of them.
 	for _, key := range SharedStatusKeys() {
 		delete(update.Fields, key)

@@ -577,10 +577,11 @@ spec:
                         which goes on being evaluated after its workflow has completed.
                       properties:
                         conditions:
-                          description: Conditions are the types of the conditions
-                            that it has set.
+                          description: Conditions are those that it has set, as it
+                            gave them.
                           items:
-                            type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           type: array
                         connectionSecret:
                           description: ConnectionSecret names the Secret, beside the
@@ -592,6 +593,10 @@ spec:
                           items:
                             type: string
                           type: array
+                        finalized:
+                          description: Finalized is true once its finalize hook has
+                            said so.
+                          type: boolean
                         message:
                           description: Message says what it waits for, or why it failed.
                           type: string

@@ -31,7 +31,7 @@ type outcome struct {
 func (r *round) evaluate(ctx context.Context, pipeline *api.Pipeline, running bool) (outcome, error) {
 	name := pipeline.Metadata.Name
 	work, err := r.currentWork(ctx, name)
-	if err == nil && work != nil && work.DeletionTimestamp != nil {
+	if err == nil && work != nil && work.DeletionTimestamp != nil && r.s.action() != api.ActionDelete {
 		r.s.noteStep(name, loop.Unknown(api.StepWaitingReason, fmt.Sprintf("The pipeline %q waits for its earlier Work %s to go", name, work.Name)))
 		return outcome{}, nil
 	}
@@ -55,18 +55,22 @@ func (r *round) evaluate(ctx context.Context, pipeline *api.Pipeline, running bo
 		r.s.noteStep(name, stepFailure(name, err.Error()))
 		return outcome{}, nil
 	}
-	if err := r.keep(ctx, name, input, evaluation, running); err != nil {
+	if err := r.keep(ctx, pipeline, input, evaluation, running); err != nil {
 		return outcome{}, r.failed(name, fmt.Errorf("its result cannot be stored: %w", err))
 	}
 	r.lookAgain(evaluation.Again)
-	r.s.noteStep(name, judge(name, input, evaluation))
+	var own loop.Verdict
+	if !input.DryRun && !input.Deleting {
+		own = ownVerdict(r.s.step(name))
+	}
+	r.s.noteStep(name, cmp.Or(judge(name, input, evaluation), own))
 
 	var delivered []api.Delivery
 	if work = workOf(r.works, name); work != nil {
 		delivered = deliveries(work)
 	}
 	result := outcome{finalized: evaluation.Finalized, published: work != nil && evaluation.Failure == "" && (evaluation.Waiting == "" || input.DryRun)}
-	result.ready = input.DryRun || evaluation.Unready == "" && delivery.Verdict(delivered).Holds()
+	result.ready = input.DryRun || evaluation.Unready == "" && own.Reason == "" && delivery.Verdict(delivered).Holds()
 	return result, nil
 }
 
@@ -114,12 +118,21 @@ func (r *round) input(ctx context.Context, name string, work *api.Work, running 
 	if input.Object, err = s.shownTo(name); err != nil {
 		return nil, err
 	}
+	if input.Deleting && isGoing(work) {
+		// The Work went first, as it does with its namespace, and takes the objects with it.
+		if input.Worker.Hopeless = true; work != nil {
+			input.Published = &pipelines.Output{State: work.Spec.StepState}
+		}
+		return input, nil
+	}
 	if input.Published, err = r.published(ctx, work); err != nil {
 		return nil, fmt.Errorf("its earlier output cannot be read: %w", err)
 	}
 	input.Worker, err = observation.Read(ctx, r.Clients, work)
 	return input, err
 }
+
+func isGoing(work *api.Work) bool { return work == nil || work.DeletionTimestamp != nil }
 
 // published reads a step's output back from its Work. One that containers made may have several groups, of which the root counts.
 func (r *round) published(ctx context.Context, work *api.Work) (*pipelines.Output, error) {
@@ -144,8 +157,9 @@ func (r *round) published(ctx context.Context, work *api.Work) (*pipelines.Outpu
 }
 
 // keep stores an evaluation. The status is only edited, and counts once it is saved.
-func (r *round) keep(ctx context.Context, name string, input *pipelines.Input, evaluation *pipelines.Evaluation, running bool) error {
-	if err := r.publishStep(ctx, name, input, cmp.Or(evaluation.Output, input.Published), running); err != nil {
+func (r *round) keep(ctx context.Context, pipeline *api.Pipeline, input *pipelines.Input, evaluation *pipelines.Evaluation, running bool) error {
+	name := pipeline.Metadata.Name
+	if err := r.publishStep(ctx, pipeline, input, cmp.Or(evaluation.Output, input.Published), running); err != nil {
 		return err
 	}
 	if evaluation.Connection != nil && !input.DryRun {
@@ -167,17 +181,18 @@ func (r *round) keep(ctx context.Context, name string, input *pipelines.Input, e
 }
 
 // publishStep writes a step's Work if its output has changed, and once in each run, which brings in the Promise's selectors and the newest key.
-func (r *round) publishStep(ctx context.Context, name string, input *pipelines.Input, wanted *pipelines.Output, running bool) error {
+func (r *round) publishStep(ctx context.Context, pipeline *api.Pipeline, input *pipelines.Input, wanted *pipelines.Output, running bool) error {
+	name := pipeline.Metadata.Name
 	work := workOf(r.works, name)
-	if wanted == nil {
+	if wanted == nil || input.Deleting && isGoing(work) {
 		return nil
 	}
 	// A run that was never saved gave its ID to a Work that may be from other inputs.
 	unsaved := running && r.s.saved.Troth.Workflow.Run != input.Run
 	if work == nil || unsaved || work.Annotations[api.RunAnnotation] != input.Run || !equality.Semantic.DeepEqual(wanted, input.Published) {
 		out := output{pipeline: name, run: pipelines.Ref{ID: input.Run, Namespace: r.s.namespace()}, evaluated: wanted}
-		// Once the workflow is past a step, nothing is about to take over what it drops.
-		out.awaited = running && awaitsOthers(r.s, r.works, name)
+		// Once the workflow is past a step, nothing is about to take over what it drops. A hook may be waiting to see that gone.
+		out.awaited = running && pipeline.Spec.Webhook == nil && awaitsOthers(r.s, r.works, name)
 		if work != nil {
 			out.basis = work.Generation
 		}

@@ -146,7 +146,7 @@ func (p progress) fail(cause string) {
 // complete closes a configure workflow whose pipelines have all succeeded. Repeating it changes nothing.
 func (p progress) complete(defaultMessage string) {
 	p.ObservedGeneration, p.Kratix.Workflows.SuspendedGeneration = p.generation, 0
-	if p.Message == pendingMessage {
+	if p.Message == pendingMessage && !setsField(p.Troth.Steps, messageField) {
 		p.Message = defaultMessage
 	}
 	if p.Workflows > 0 {

@@ -82,36 +82,60 @@ func (e *Engine) FinalizeSteps(ctx context.Context, s *Subject) (bool, ctrl.Resu
 	if s.skipsDeleteWorkflow() || s.IsDryRun() || len(s.Status.Troth.Steps) == 0 {
 		return true, ctrl.Result{}, nil
 	}
-	// Deleting a step's Work is what records that it is finalized, so the cache would not do.
+	if s.Definition.Invalid != nil {
+		return false, ctrl.Result{}, s.ReportDeletion(ctx, loop.False("", fmt.Sprintf("Its pipelines cannot be read: %v; correct the Promise, or annotate this object %s=true",
+			s.Definition.Invalid, api.SkipDeleteWorkflowAnnotation)))
+	}
+	// Deleting a step's Work is what records that it has wound down, so the cache would not do.
 	works, err := e.liveWorks(ctx, s.Owner)
 	if err != nil {
 		return false, ctrl.Result{}, err
 	}
 	r := &round{Engine: e, s: s, p: progress{&s.Status, s.Object.GetGeneration(), time.Now()}, works: works}
 	for i, pipeline := range slices.Backward(listed) {
-		work := workOf(r.works, pipeline.Metadata.Name)
-		if !pipeline.Spec.IsEvaluated() || work == nil || work.DeletionTimestamp != nil {
+		if !pipeline.Spec.IsEvaluated() {
 			continue
 		}
-		if gone, err := r.removeLater(ctx, listed[i+1:]); !gone {
-			return false, ctrl.Result{}, errors.Join(err, s.reportRemoval(ctx, r.works))
-		}
-		// A workflow that never finished may still be keeping what the step now has to see gone.
-		if err := e.Edit(ctx, work, func() { delete(work.Annotations, api.KeepDroppedAnnotation) }); err != nil {
-			return false, ctrl.Result{}, err
-		}
-		outcome, err := r.evaluate(ctx, pipeline, false)
-		if err != nil {
-			return false, ctrl.Result{}, err
-		}
-		if !outcome.finalized {
-			return false, ctrl.Result{RequeueAfter: r.again}, errors.Join(r.trouble, r.reportFinalizing(ctx, pipeline.Metadata.Name))
-		}
-		if err := e.removeWork(ctx, work); err != nil {
-			return false, ctrl.Result{}, err
+		if done, err := r.finalize(ctx, pipeline, listed[i+1:]); !done || err != nil {
+			return false, ctrl.Result{RequeueAfter: r.again}, err
 		}
 	}
 	return true, ctrl.Result{}, nil
+}
+
+// finalize winds a step down, once the output of the later pipelines has gone. A finalize hook is heard even if its Work went first.
+func (r *round) finalize(ctx context.Context, pipeline *api.Pipeline, later []*api.Pipeline) (done bool, err error) {
+	name, hook := pipeline.Metadata.Name, pipeline.Spec.Webhook
+	work := workOf(r.works, name)
+	started := slices.ContainsFunc(r.s.Status.Troth.Steps, func(step api.StepStatus) bool { return step.Name == name })
+	hooked := started && hook != nil && hook.Finalize != nil
+	if isGoing(work) && (!hooked || r.s.step(name).Finalized || r.s.step(name).WorkGeneration == 0) {
+		return true, nil
+	}
+	if gone, err := r.removeLater(ctx, later); !gone {
+		return false, errors.Join(err, r.s.reportRemoval(ctx, r.works))
+	}
+	if !isGoing(work) {
+		// A workflow that never finished may still be keeping what the step now has to see gone.
+		if err := r.Edit(ctx, work, func() { delete(work.Annotations, api.KeepDroppedAnnotation) }); err != nil {
+			return false, err
+		}
+	}
+	if !r.s.step(name).Finalized {
+		outcome, err := r.evaluate(ctx, pipeline, false)
+		if err != nil {
+			return false, err
+		}
+		if r.s.step(name).Finalized = hooked && outcome.finalized; hooked || !outcome.finalized {
+			if err := errors.Join(r.trouble, r.reportFinalizing(ctx, name)); err != nil || !outcome.finalized {
+				return false, err
+			}
+		}
+	}
+	if work = workOf(r.works, name); work == nil {
+		return true, nil
+	}
+	return true, r.removeWork(ctx, work)
 }
 
 // removeLater deletes the output of pipelines, and reports whether it has gone.

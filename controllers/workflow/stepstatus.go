@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,9 +21,10 @@ import (
 
 const messageField = "message"
 
-// platformConditions are set on every reconcile. A step that is evaluated as often would only fight over them.
+// platformConditions are set on every reconcile. A step that is evaluated as often would only fight over them,
+// and its Ready would outlast a failure that keeps it from being asked.
 var platformConditions = []string{
-	meta.ReconcilingCondition, meta.StalledCondition, api.ReconciledCondition, api.WorksSucceededCondition,
+	meta.ReadyCondition, meta.ReconcilingCondition, meta.StalledCondition, api.ReconciledCondition, api.WorksSucceededCondition,
 	api.ConfigureWorkflowCompletedCondition, api.DeleteWorkflowCompletedCondition, api.PromiseAvailableCondition,
 }
 
@@ -85,6 +87,10 @@ func stepsVerdict(steps []api.StepStatus, delivered []api.Delivery) loop.Verdict
 	for _, step := range steps {
 		switch {
 		case step.Reason == "":
+		case step.Reason == api.StepNotReadyReason:
+			if verdict.Status != metav1.ConditionFalse {
+				verdict = loop.False(step.Reason, step.Message)
+			}
 		case step.Reason != api.StepWaitingReason:
 			return loop.False(step.Reason, step.Message)
 		case verdict.Holds():
@@ -99,7 +105,7 @@ func (s *Subject) replaceStatus(p progress, name string, update pipelines.Status
 	update.Conditions = slices.DeleteFunc(slices.Clone(update.Conditions), func(condition metav1.Condition) bool {
 		return slices.Contains(platformConditions, condition.Type)
 	})
-	var fields, conditions []string
+	var fields []string
 	for _, key := range slices.Sorted(maps.Keys(update.Fields)) {
 		if value := update.Fields[key]; value != nil && !slices.Contains(pipelines.PlatformStatusKeys(), key) {
 			fields = append(fields, key)
@@ -109,12 +115,13 @@ func (s *Subject) replaceStatus(p progress, name string, update pipelines.Status
 	if update.Message != nil {
 		fields = append(fields, messageField)
 	}
-	for _, condition := range update.Conditions {
-		conditions = append(conditions, condition.Type)
-	}
 	step := s.step(name)
 	earlier := *step
-	step.Fields, step.Conditions = fields, conditions
+	step.Fields, step.Conditions = fields, nil
+	for _, given := range update.Given {
+		text, _ := json.Marshal(withoutNulls(given)) //nolint:errchkjson // It was decoded from JSON.
+		step.Conditions = append(step.Conditions, runtime.RawExtension{Raw: text})
+	}
 	for _, key := range earlier.Fields {
 		switch {
 		case setsField(s.Status.Troth.Steps, key):
@@ -124,12 +131,43 @@ func (s *Subject) replaceStatus(p progress, name string, update pipelines.Status
 			s.SetField(key, nil)
 		}
 	}
-	for _, dropped := range earlier.Conditions {
-		if !slices.ContainsFunc(s.Status.Troth.Steps, func(step api.StepStatus) bool { return slices.Contains(step.Conditions, dropped) }) {
+	kept := slices.Clone(platformConditions)
+	for _, step := range s.Status.Troth.Steps {
+		kept = slices.AppendSeq(kept, maps.Keys(conditionsOf(&step)))
+	}
+	for dropped := range conditionsOf(&earlier) {
+		if !slices.Contains(kept, dropped) {
 			apimeta.RemoveStatusCondition(&p.Conditions, dropped)
 		}
 	}
 	p.merge(update)
+}
+
+// givenCondition is what counts of a condition that a step has set.
+type givenCondition struct{ Type, Status, Reason, Message string }
+
+func conditionsOf(step *api.StepStatus) map[string]givenCondition {
+	byType := map[string]givenCondition{}
+	for _, raw := range step.Conditions {
+		var condition givenCondition
+		if json.Unmarshal(raw.Raw, &condition) == nil {
+			byType[condition.Type] = condition
+		}
+	}
+	return byType
+}
+
+// ownVerdict is what a step's own Ready condition holds against its object, if anything.
+func ownVerdict(step *api.StepStatus) loop.Verdict {
+	ready, given := conditionsOf(step)[meta.ReadyCondition]
+	message := fmt.Sprintf("The pipeline %q says that it is not ready: %s", step.Name, cmp.Or(ready.Message, ready.Reason, "no reason given"))
+	switch {
+	case !given || ready.Status == string(metav1.ConditionTrue):
+		return loop.Verdict{}
+	case ready.Status == string(metav1.ConditionFalse):
+		return loop.False(api.StepNotReadyReason, message)
+	}
+	return loop.Unknown(api.StepWaitingReason, message)
 }
 
 func setsField(steps []api.StepStatus, key string) bool {
@@ -183,17 +221,12 @@ func (s *Subject) shownTo(name string) (*unstructured.Unstructured, error) {
 		delete(status, key)
 	}
 	step := s.step(name)
-	var own struct {
-		Message    *string            `json:"message,omitempty"`
-		Conditions []metav1.Condition `json:"conditions,omitempty"`
-	}
+	own := struct {
+		Message    *string                `json:"message,omitempty"`
+		Conditions []runtime.RawExtension `json:"conditions,omitempty"`
+	}{Conditions: step.Conditions}
 	if slices.Contains(step.Fields, messageField) {
 		own.Message = &s.Status.Message
-	}
-	for _, conditionType := range step.Conditions {
-		if condition := apimeta.FindStatusCondition(s.Status.Conditions, conditionType); condition != nil {
-			own.Conditions = append(own.Conditions, *condition)
-		}
 	}
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&own)
 	shown.Object["status"] = merged(status, fields)

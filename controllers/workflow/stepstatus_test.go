@@ -33,6 +33,8 @@ var _ = DescribeTable("the verdict on steps",
 	Entry("is the worker's if they have none", "", api.DeliveryHealthy, string(api.DeliveryHealthy)),
 	Entry("is a wait on a healthy worker", api.StepWaitingReason, api.DeliveryHealthy, api.StepWaitingReason),
 	Entry("is the cause of a wait", api.StepWaitingReason, api.DeliveryUnhealthy, string(api.DeliveryUnhealthy)),
+	Entry("is a step's own word on a healthy worker", api.StepNotReadyReason, api.DeliveryHealthy, api.StepNotReadyReason),
+	Entry("is the cause of that word", api.StepNotReadyReason, api.DeliveryUnhealthy, string(api.DeliveryUnhealthy)),
 	Entry("is a step's own failure", api.PipelineFailedReason, api.DeliveryUnhealthy, api.PipelineFailedReason),
 )
 
@@ -42,10 +44,12 @@ var _ = It("a step's status replaces what it set before, and nothing of another'
 	s.replaceStatus(p, "other", pipelines.StatusUpdate{Fields: map[string]any{"shared": "x"}})
 	s.replaceStatus(p, "a", pipelines.StatusUpdate{
 		Message: new("Fine"), Fields: map[string]any{"own": "x", "shared": "x", "promiseVersion": "x"},
-		Conditions: []metav1.Condition{{Type: "Synced"}, {Type: api.ReconciledCondition}},
+		Conditions: []metav1.Condition{{Type: "Synced"}, {Type: api.ReconciledCondition}, {Type: "Ready"}},
+		Given:      []map[string]any{{"type": "Synced"}, {"type": api.ReconciledCondition}, {"type": "Ready", "status": "False", "reason": "Cold"}},
 	})
 	Expect(s.fields).To(Equal(map[string]any{"own": "x", "shared": "x"}))
 	Expect(s.Status.Conditions).To(ConsistOf(HaveField("Type", "Synced")))
+	Expect(ownVerdict(s.step("a"))).To(And(HaveField("Reason", api.StepNotReadyReason), HaveField("Message", HaveSuffix("Cold"))))
 
 	s.replaceStatus(p, "a", pipelines.StatusUpdate{})
 	Expect(s.fields).To(Equal(map[string]any{"own": nil, "shared": "x"}))

@@ -2,6 +2,7 @@ package answer_test
 
 import (
 	"context"
+	"encoding/base64"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -16,8 +17,15 @@ import (
 	"github.com/troth-platform/troth/lib/seal"
 )
 
+func holding(text string) answer.Answer {
+	return answer.Answer{Kind: "A", Objects: []answer.Object{{Fields: map[string]any{"text": text}}}}
+}
+
+// sized hardly compresses.
 func sized(size int) answer.Answer {
-	return answer.Answer{Kind: "A", Objects: []answer.Object{{Fields: map[string]any{"text": strings.Repeat("x", size)}}}}
+	noise := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{byte(size), byte(size >> 8)}).Read(noise)
+	return holding(base64.StdEncoding.EncodeToString(noise)[:size])
 }
 
 var _ = Describe("a sheet", func() {
@@ -30,11 +38,18 @@ var _ = Describe("a sheet", func() {
 		Expect(answer.Decode(text)).To(Equal(sheet))
 	})
 
+	It("is compressed where that makes it fit, up to a limit", func() {
+		sheet := answer.Sheet{Format: 1, Answers: map[string]answer.Answer{"a": holding(strings.Repeat("x", 100_000))}}
+		Expect(answer.Decode(sheet.Encode(2048))).To(Equal(sheet))
+		sheet.Answers["a"] = holding(strings.Repeat("x", answer.MaxPlainBytes))
+		Expect(answer.Decode(sheet.Encode(answer.MaxBytes)).Answers["a"].Problem).To(ContainSubstring("16 MiB"))
+	})
+
 	It("gives up its largest answer first", func() {
 		sheet := answer.Sheet{Answers: map[string]answer.Answer{"small": sized(1000), "large": sized(1500)}}
 		told := answer.Decode(sheet.Encode(2048)).Answers
 		Expect(told["small"]).To(Equal(sized(1000)))
-		Expect(told["large"]).To(And(HaveField("Kind", "A"), HaveField("Objects", BeEmpty()), HaveField("Problem", ContainSubstring("over the 2 KiB"))))
+		Expect(told["large"]).To(And(HaveField("Kind", "A"), HaveField("Objects", BeEmpty()), HaveField("Problem", ContainSubstring("compress to 2 KiB"))))
 	})
 
 	It("always fits, and never loses an answer without saying so", func() {
@@ -59,6 +74,7 @@ var _ = Describe("a sheet", func() {
 	DescribeTable("that cannot be read has a problem",
 		func(text, want string) { Expect(answer.Decode(text).Problem).To(ContainSubstring(want)) },
 		Entry(nil, "{", "cannot be read"),
+		Entry(nil, `{"format":1,"gzip":"AAAA"}`, "cannot be read"),
 		Entry(nil, "{}", "cannot be read"),
 		Entry(nil, `{"format":2,"answers":[]}`, "upgrade the manager"),
 	)

@@ -2,6 +2,7 @@ package expression_test
 
 import (
 	"math/rand/v2"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -43,14 +44,14 @@ var _ = Describe("a template", func() {
 	)
 
 	It("yields any text that was escaped", func() {
-		random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) //nolint:gosec // Any seed will do.
+		random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 		pieces := []string{"$", "{", "}", "${", `"`, "'", `\`, "r", "//", "\n"}
 		for range 50 {
-			text := ""
+			var text strings.Builder
 			for range random.IntN(12) {
-				text += pieces[random.IntN(len(pieces))]
+				text.WriteString(pieces[random.IntN(len(pieces))])
 			}
-			Expect(render(expression.Escape(text))).To(Equal(text))
+			Expect(render(expression.Escape(text.String()))).To(Equal(text.String()))
 		}
 	})
 })

@@ -103,7 +103,7 @@ func scalar(value ref.Val) (any, error) {
 	case types.Timestamp:
 		return value.UTC().Format(time.RFC3339Nano), nil
 	case types.Duration:
-		return value.Duration.String(), nil
+		return value.String(), nil
 	case *apiservercel.Quantity: // Arithmetic gives a pointer.
 		return scalar(*value)
 	case apiservercel.Quantity:

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	maxChildren = 4000
+	maxChildren = 2000
 	// uidLabel is what generateSelector puts on children.
 	uidLabel = "controller-uid"
 )

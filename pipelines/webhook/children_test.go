@@ -1,12 +1,21 @@
 package webhook_test
 
 import (
+	"crypto/rand"
+	"encoding/base64"
 	"net/http"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
+
+func noise(size int) string {
+	random := make([]byte, size)
+	_, _ = rand.Read(random)
+	return base64.StdEncoding.EncodeToString(random)
+}
 
 var _ = Describe("a reply", func() {
 	var w *world
@@ -44,6 +53,22 @@ var _ = Describe("a reply", func() {
 		Expect(w.published("secrets.yaml")).To(ConsistOf(HaveKeyWithValue("stringData", fields("{password: first}"))))
 	})
 
+	It("is shown the Secrets within its other children", func() {
+		const head = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: team}, "
+		whole := head + "data: {file: 'kind: Secret'}, items: [{kind: Secret, stringData: {k: v}}]}"
+		w.hook("/sync", replying("children: ["+whole+"]"))
+		w.settle()
+		w.live["configmaps"] = []string{head + "data: {file: '*****'}, items: [{kind: Secret}]}"}
+		w.answer().evaluate()
+		Expect(w.lastCall()["children"]).To(HaveKeyWithValue("ConfigMap.v1", HaveKeyWithValue("a", fields(whole))))
+	})
+
+	It("may have a condition whose time is in another format", func() {
+		w.hook("/sync", replying("status: {conditions: [{type: Done, status: 'True', lastTransitionTime: '2030-01-01T00:00:00.123'}]}"))
+		w.evaluate()
+		Expect(w.answer().evaluate().Status.Conditions).To(ConsistOf(metav1.Condition{Type: "Done", Status: "True"}))
+	})
+
 	It("may have unknown fields, unless it is read strictly", func() {
 		w.hook("/sync", replying("{childs: []}"))
 		w.settle()
@@ -77,6 +102,7 @@ var _ = Describe("a reply", func() {
 		Entry("if a child misses the selector", `{"children": [`+child(labelled)+`, `+child(`"name": "b"`)+`]}`, "children[1]: the labels of ConfigMap b do not match"),
 		Entry("if a child differs from its twin", `{"children": [`+child(labelled)+`, `+child(labelled+`, "annotations": {"a": "b"}`)+`]}`, "twice"),
 		Entry("if a child's type is not declared", `{"children": [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}}]}`, "childResources"),
+		Entry("if its children could not be reported", `{"children": [`+child(labelled+`, "annotations": {"a": "`+noise(400<<10)+`"}`)+`]}`, "too large for the worker"),
 		Entry("if its status is the platform's", `{"status": {"troth": {}}}`, "belongs to the platform"),
 		Entry("if its status is too large", `{"status": {"x": "`+strings.Repeat("x", 512<<10)+`"}}`, "over 512 KiB"),
 	)

@@ -38,6 +38,8 @@ type memory struct {
 	finalized bool
 	// due is when to call whatever has changed, or zero.
 	due time.Time
+	// patience is the last pause before a finalize hook was asked again.
+	patience time.Duration
 
 	// unsaved is the last reply until it is stored.
 	unsaved *pipelines.Evaluation
@@ -71,10 +73,12 @@ func (m *memory) pausing(at occasion, now time.Time) error {
 	return nil
 }
 
+func nextPause(last time.Duration) time.Duration { return min(max(2*last, firstRetry), longestRetry) }
+
 func (m *memory) failed(err error, at occasion, now time.Time) error {
 	next := setback{occasion: at, err: err, pause: firstRetry}
 	if m.setback.occasion == at {
-		next.pause = min(max(2*m.setback.pause, firstRetry), longestRetry)
+		next.pause = nextPause(m.setback.pause)
 	}
 	next.until = now.Add(next.pause)
 	if refusal, refused := errors.AsType[*refusalError](err); refused && refusal.retryAfter > 0 {

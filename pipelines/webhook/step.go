@@ -1,13 +1,18 @@
 package webhook
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/lib/answer"
 	"github.com/troth-platform/troth/pipelines"
 )
 
@@ -45,6 +50,9 @@ func (s step) Evaluate(ctx context.Context, input *pipelines.Input) (*pipelines.
 	if input.Deleting && s.Finalize == nil {
 		return &pipelines.Evaluation{Finalized: true}, nil
 	}
+	if input.DryRun && s.Finalize != nil {
+		return &pipelines.Evaluation{Output: &pipelines.Output{}, Waiting: "its hook is not called, since a dry run would never finalize what it starts"}, nil
+	}
 	e := &evaluation{
 		step: s, Input: input, memory: s.memoryOf(input.Owner, input.Object.GetUID(), s.pipeline.Metadata.Name),
 		occasion: occasion{input.Run, input.Object.GetGeneration(), input.Deleting}, before: *cmp.Or(input.Published, &pipelines.Output{}),
@@ -66,13 +74,17 @@ func (s step) Evaluate(ctx context.Context, input *pipelines.Input) (*pipelines.
 	switch {
 	case seen.waiting == "" && seen.failure == "":
 		return e.converse(ctx, seen)
-	case e.Deleting && e.state.ObservedGeneration == 0 && len(e.before.Files) == 0:
-		// The hook has never answered, so there is nothing for it to undo.
+	case e.Deleting && e.neverAnswered():
 		return &pipelines.Evaluation{Finalized: true}, nil
 	}
 	asking := e.before
 	asking.Observations = seen.questions
 	return &pipelines.Evaluation{Output: &asking, Waiting: seen.waiting, Failure: seen.failure}, nil
+}
+
+// neverAnswered is true if the hook is known to have nothing to undo.
+func (e *evaluation) neverAnswered() bool {
+	return e.Published != nil && e.state.ObservedGeneration == 0 && len(e.before.Files) == 0
 }
 
 // converse calls the hook, unless it has answered just this before.
@@ -118,6 +130,11 @@ func (e *evaluation) converse(ctx context.Context, seen *survey) (*pipelines.Eva
 		m.schedule(reply.ResyncAfterSeconds, now)
 		m.schedule(float64(e.ResyncPeriodSeconds), now)
 	}
+	if e.Deleting && !reply.Finalized && m.due.IsZero() {
+		// What it waits for may be nothing that the worker has.
+		m.patience = nextPause(m.patience)
+		m.schedule(m.patience.Seconds(), now)
+	}
 	result.Again = m.untilDue(now)
 	return m.offer(e.standing(result)), nil
 }
@@ -139,6 +156,9 @@ func (e *evaluation) accept(reply *syncReply, seen *survey) (*pipelines.Evaluati
 	files, err := e.files(reply.Children, seen)
 	if err != nil {
 		return nil, err
+	}
+	if !answer.Fits(bytes.Join(slices.Collect(maps.Values(files)), nil)) {
+		return nil, errors.New("its children are too large for the worker to report back; split them across pipelines")
 	}
 	remembered, err := json.Marshal(state{ObservedGeneration: e.Object.GetGeneration(), Kinds: seen.kinds})
 	return &pipelines.Evaluation{Status: &status, Output: &pipelines.Output{Files: files, Observations: seen.questions, State: string(remembered)}}, err

@@ -144,6 +144,12 @@ var _ = Describe("a hook", func() {
 		Expect(w.input.Published).To(And(HaveField("Files", HaveKey("configmaps.yaml")), HaveField("Observations", BeEmpty())))
 	})
 
+	It("is not called for a dry run if it has something to finalize", func() {
+		w.spec.Finalize, w.input.DryRun = &w.spec.Sync, true
+		Expect(w.settle().Waiting).To(ContainSubstring("never finalize"))
+		Expect(w.calls()).To(BeEmpty())
+	})
+
 	Describe("of a request that is being deleted", func() {
 		BeforeEach(func() {
 			w.hook("/sync", replying(oneChild))
@@ -163,10 +169,24 @@ var _ = Describe("a hook", func() {
 			Expect(w.settle()).To(And(HaveField("Finalized", false), HaveField("Removing", ContainSubstring("finalize hook"))))
 			Expect(w.calls()).To(HaveEach(And(HaveField("Path", "/finalize"), HaveField("Body", HaveKeyWithValue("finalizing", true)))))
 			Expect(w.input.Published.Files).To(BeEmpty())
+			w.clock.Step(w.evaluate().Again)
+			Expect(w.evaluate().Again).To(Equal(time.Second))
+			Expect(w.calls()).To(HaveLen(1))
 			w.hook("/finalize", replying("{finalized: true}"))
 			clear(w.live)
 			Expect(w.settle().Finalized).To(BeTrue())
 		})
+
+		DescribeTable("sees no children",
+			func(lose func()) {
+				w.spec.Finalize, w.input.Worker.Hopeless = w.hook("/finalize", replying("{finalized: true}")), true
+				lose()
+				Expect(w.evaluate().Finalized).To(BeTrue())
+				Expect(w.lastCall()["children"]).To(HaveKeyWithValue("Secret.v1", BeEmpty()))
+			},
+			Entry("once its output has gone", func() { w.input.Published, w.input.Worker.Answers = nil, nil }),
+			Entry("that an abandoned worker cannot tell of", func() { w.input.Worker.Answers["v1/secrets"] = pipelines.Answer{Problem: "too large"} }),
+		)
 
 		It("waits for a silent worker, and sees no children on one that is lost", func() {
 			w.spec.Finalize = w.hook("/finalize", replying("{finalized: true}"))

@@ -66,8 +66,9 @@ func (e *evaluation) answerTo(question api.Observation) (answer pipelines.Answer
 	}
 	answer, answered = e.Worker.Answers[question.ID]
 	answered = answered && slices.ContainsFunc(e.before.Observations, func(asked api.Observation) bool { return equality.Semantic.DeepEqual(asked, question) })
-	if e.Deleting && (answered && answer.Kind == "" && answer.Problem == "" || !answered && e.Worker.Hopeless && e.state.ObservedGeneration > 0) {
-		return pipelines.Answer{Kind: e.state.Kinds[id]}, true
+	unserved, known := answered && answer.Problem == "" && answer.Kind == "", answered && answer.Problem == ""
+	if e.Deleting && (unserved || !known && e.Worker.Hopeless && !e.neverAnswered()) {
+		return pipelines.Answer{Kind: cmp.Or(e.state.Kinds[id], builtInKinds()[id])}, true
 	}
 	return answer, answered
 }
@@ -83,11 +84,9 @@ var builtInKinds = sync.OnceValue(func() map[string]string {
 
 func (e *evaluation) show(seen *survey, question api.Observation, answer pipelines.Answer) {
 	into, typeKey := seen.related, answer.Kind+"."+question.APIVersion
-	var secrets map[childKey]*unstructured.Unstructured
+	var published func() map[childKey]*unstructured.Unstructured
 	if question.Own {
-		if into = seen.children; typeKey == "Secret.v1" {
-			secrets = e.publishedSecrets()
-		}
+		into, published = seen.children, sync.OnceValue(func() map[childKey]*unstructured.Unstructured { return e.publishedChildren(question) })
 	}
 	if into[typeKey] == nil {
 		into[typeKey] = map[string]*unstructured.Unstructured{}
@@ -95,9 +94,12 @@ func (e *evaluation) show(seen *survey, question api.Observation, answer pipelin
 	for _, observed := range answer.Objects {
 		object := observed.Object.DeepCopy()
 		removeOwnMarks(object)
-		if published := secrets[keyOf(object)]; published != nil {
-			seen.secrets[keyOf(object)] = published
-			copyValues(object, published)
+		if question.Own && lacksValues(object.Object) && published()[keyOf(object)] != nil {
+			restoreValues(object.Object, published()[keyOf(object)].Object)
+			if typeKey == "Secret.v1" {
+				seen.secrets[keyOf(object)] = published()[keyOf(object)]
+				foldStringData(object)
+			}
 		}
 		into[typeKey][e.nameKey(object)] = object
 	}

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/pipelines"
@@ -48,11 +50,29 @@ func (r *syncReply) statusUpdate() (pipelines.StatusUpdate, error) {
 	if text, _ := json.Marshal(r.Status); len(text) > maxStatusBytes { //nolint:errchkjson // It was decoded from JSON.
 		return pipelines.StatusUpdate{}, fmt.Errorf("status is over %d KiB; keep the bulk in a child", maxStatusBytes>>10)
 	}
-	update, err := pipelines.ReadStatus(r.Status)
+	status := runtime.DeepCopyJSON(r.Status)
+	conditions, _ := status["conditions"].([]any)
+	for _, condition := range conditions {
+		// Metacontroller stores any text here. The platform fills in its own time, and the hook is shown what it gave.
+		if fields, _ := condition.(map[string]any); !isTime(fields["lastTransitionTime"]) {
+			delete(fields, "lastTransitionTime")
+		}
+	}
+	update, err := pipelines.ReadStatus(status)
 	if err != nil {
 		return update, fmt.Errorf("status: %w", err)
 	}
+	given, _ := r.Status["conditions"].([]any)
+	for i := range min(len(given), len(update.Given)) {
+		update.Given[i], _ = given[i].(map[string]any)
+	}
 	return update, nil
+}
+
+func isTime(value any) bool {
+	text, _ := value.(string)
+	_, err := time.Parse(time.RFC3339, text)
+	return err == nil
 }
 
 // parent is the request with the status that the hook last returned, beside the fields of other steps.

@@ -81,7 +81,7 @@ var _ = Describe("admission", Ordered, ContinueOnFailure, func() {
 			Expect(offer(promise)).To(refusal(fragments...))
 		},
 		Entry("a schema that the API server refuses", func(p *api.Promise) { editAPI(p, `"type":"object","x-`, `"type":"thing","x-`) }, "spec.api: ", `Unsupported value: "thing"`),
-		Entry("a typo in an expression", composing("{status: {a: '${request.metadata.nmae}'}}"), composed+"status.a", "nmae"),
+		Entry("a typo in an expression", composing("{status: {a: '${request.metadata.naem}'}}"), composed+"status.a", "naem"),
 		Entry("a cycle", composing("{resources: [{id: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: '${a.metadata.uid}'}}}]}"),
 			composed+"resources[0].template.metadata.name", "cycle"),
 		Entry("an expression that would run too long", composing("{status: {a: '${lists.range(5000).map(x, lists.range(5000))}'}}"), composed+"status.a", "too long"),

@@ -9,19 +9,27 @@ import (
 	"net/http/httptest"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/test/scene"
 )
 
 type syncRequest struct {
 	Parent struct {
 		Spec   struct{ Size string }
-		Status struct{ Calls int }
+		Status struct {
+			Calls      int
+			Message    string
+			Conditions []map[string]any
+		}
 	}
 	Children, Related struct {
 		ConfigMaps map[string]corev1.ConfigMap `json:"ConfigMap.v1"`
@@ -84,7 +92,7 @@ var _ = Describe("a hook", func() {
 
 	It("with a constant answer causes no writes, however often it is called", func() {
 		h := serve(func(syncRequest) string {
-			return "{resyncAfterSeconds: 0.2, status: {message: Fine, gone: null, conditions: [{type: Synced, status: 'True'}]}, " + child("small") + "}"
+			return "{resyncAfterSeconds: 0.2, status: {message: Pending, gone: null, conditions: [{type: Synced, status: 'True', tries: 2}]}, " + child("small") + "}"
 		})
 		s.Promise(h.step(api.UpdateInPlace, "generateSelector: true"))
 		request := s.Request("one", "{}")
@@ -94,6 +102,8 @@ var _ = Describe("a hook", func() {
 		Eventually(func() int { return len(h.calls()) }).Should(BeNumerically(">", calls+10))
 		Expect(s.writes(request)()).To(Equal(writes))
 		Expect(s.configMap("child")()).To(Equal(object))
+		Expect(h.calls()[calls].Parent.Status).To(And(HaveField("Message", "Pending"),
+			HaveField("Conditions", ConsistOf(map[string]any{"type": "Synced", "status": "True", "tries": 2.0}))))
 		Expect(object.Labels).To(HaveKeyWithValue("controller-uid", string(request.GetUID())))
 		Expect(h.calls()[calls].Children.ConfigMaps).To(HaveKeyWithValue("child", HaveField("UID", object.UID)))
 	})
@@ -119,7 +129,7 @@ var _ = Describe("a hook", func() {
 
 	It("that fails changes nothing, and says so", func() {
 		h := serve(func(request syncRequest) string {
-			return map[string]string{"small": "{status: {phase: Up}, " + sized(request) + "}", "odd": "children: [7]", "large": sized(request)}[request.Parent.Spec.Size]
+			return map[string]string{"small": "{status: {phase: Up, conditions: [{type: Ready, status: 'True'}]}, " + sized(request) + "}", "odd": "children: [7]", "large": sized(request)}[request.Parent.Spec.Size]
 		})
 		s.Promise(h.step(api.UpdateInPlace, ""))
 		request := s.Request("one", "{size: small}")
@@ -181,6 +191,43 @@ var _ = Describe("a hook", func() {
 		s.Delete(source)
 		s.AwaitGone(request)
 		Expect(h.calls()[len(h.calls())-1]).To(And(HaveField("Finalizing", true), HaveField("Children.ConfigMaps", BeEmpty())))
+	})
+
+	It("holds up the next pipeline by its own Ready, and may replace a child meanwhile", func() {
+		h := serve(func(request syncRequest) string {
+			size := request.Parent.Spec.Size
+			_, done := request.Children.ConfigMaps[size]
+			ready := map[bool]string{true: "True", false: "False"}[done && size != "cold" && len(request.Children.ConfigMaps) == 1]
+			return fmt.Sprintf("{status: {conditions: [{type: Ready, status: %q, reason: Warming}]}, children: [{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}]}", ready, size)
+		})
+		s.Promise(h.step(api.UpdateInPlace, ""), scene.Pipeline("notify", `echo "told: $(field size)" > /kratix/metadata/status.yaml`))
+		request := s.Request("one", "{size: cold}")
+		s.AwaitCause(request, api.StepNotReadyReason, "Warming")
+		s.awaitRest(request)
+		Expect(status(request)()).NotTo(HaveKey("told"))
+		for _, size := range []string{"warm", "hot"} {
+			s.Patch(request, `{"spec": {"size": "`+size+`"}}`)
+			s.AwaitReady(request)
+			Expect(status(request)()).To(HaveKeyWithValue("told", size))
+		}
+	})
+
+	It("is finalized though its Work went first, as with its namespace", func(ctx SpecContext) {
+		var released atomic.Bool
+		h := serve(func(request syncRequest) string {
+			return fmt.Sprintf("{finalized: %t, %s}", released.Load(), sized(request))
+		})
+		s.Promise(h.step(api.UpdateInPlace, fmt.Sprintf("finalize: {url: %q}", h.url)))
+		request := s.Request("one", "{size: small}")
+		s.AwaitReady(request)
+		s.Delete(request)
+		Expect(cluster.Client.DeleteAllOf(ctx, &api.Work{}, client.InNamespace(s.ID))).To(Succeed())
+		Eventually(h.calls).Should(ContainElement(And(HaveField("Finalizing", true), HaveField("Children.ConfigMaps", BeEmpty()))))
+		Eventually(s.configMap("child")).Should(isAbsent())
+		Consistently(current(request), time.Second).Should(HaveField("GetDeletionTimestamp()", Not(BeNil())))
+		Expect(s.Ready(request)()).To(ContainSubstring("finalize hook"))
+		released.Store(true)
+		s.AwaitGone(request)
 	})
 
 	It("with no children needs no worker", func() {

@@ -2,6 +2,8 @@ package agent_test
 
 import (
 	"context"
+	cryptorand "crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strings"
@@ -194,13 +196,15 @@ var _ = DescribeTableSubtree("answering", func(mode agent.Mode) {
 	})
 
 	It("keeps a problem to the observation that has it", func() {
-		r.create(configMap("large", strings.Repeat("x", answer.MaxBytes)))
+		noise := make([]byte, answer.MaxBytes)
+		_, _ = cryptorand.Read(noise)
+		r.create(configMap("large", base64.StdEncoding.EncodeToString(noise)))
 		r.start()
 		r.publish(r.asking(`[{id: large, apiVersion: v1, kind: ConfigMap, namespace: NS, whole: true}, {id: small, apiVersion: v1, kind: ConfigMap, namespace: NS},
 			{id: many, apiVersion: v1, kind: Node, names: [` + strings.Repeat("a, ", 1000) + `a]},
 			{id: bad, apiVersion: v1, kind: ConfigMap, fields: [data]}, {id: twice, apiVersion: v1, kind: Node}, {id: twice, apiVersion: v1, kind: Node}]`))
 		r.awaits("app", troth.ReportHealthy)
-		Expect(r.answer("large")()).To(hasProblem("over the 512 KiB"))
+		Expect(r.answer("large")()).To(hasProblem("compress to 512 KiB"))
 		Expect(r.answer("many")()).To(hasProblem("the limit is 1000"))
 		Expect(r.answer("bad")()).To(hasProblem("not a JSON pointer"))
 		Expect(r.answer("twice")()).To(hasProblem("two observations have the id"))

@@ -67,7 +67,7 @@ func withoutSecrets(value any) any {
 		return public
 	case string:
 		if len(secretsIn(value)) > 0 {
-			return masked
+			return answer.Mask
 		}
 	}
 	return value

@@ -25,6 +25,7 @@ const (
 	PipelineFailingReason    = "PipelineFailing"
 	PipelineFailedReason     = "PipelineFailed"
 	StepWaitingReason        = "StepWaiting"
+	StepNotReadyReason       = "StepNotReady"
 	AgentRequiredReason      = "AgentRequired"
 	SuspendedReason          = "Suspended"
 	PausedReason             = "Paused"

@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
 
 // WorkflowStatus is the part of status that Promises and requests share. A
 // request's status also holds whatever its pipelines write.
@@ -133,9 +136,12 @@ type StepStatus struct {
 	// Fields are the top-level keys of the status that the step has set.
 	// +optional
 	Fields []string `json:"fields,omitempty"`
-	// Conditions are the types of the conditions that it has set.
+	// Conditions are those that it has set, as it gave them.
 	// +optional
-	Conditions []string `json:"conditions,omitempty"`
+	Conditions []runtime.RawExtension `json:"conditions,omitempty"`
+	// Finalized is true once its finalize hook has said so.
+	// +optional
+	Finalized bool `json:"finalized,omitempty"`
 	// ConnectionSecret names the Secret, beside the request, that holds its connection details.
 	// +optional
 	ConnectionSecret string `json:"connectionSecret,omitempty"`

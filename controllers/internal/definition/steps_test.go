@@ -18,7 +18,7 @@ var _ = DescribeTable("a step that the manager evaluates is refused",
 		Expect(read(withStep(workflow, action, spec)).Invalid).To(MatchError(And(
 			ContainSubstring(fmt.Sprintf("spec.workflows.%s.%s[0].spec", workflow, action)), ContainSubstring(cause))))
 	},
-	Entry("for a typo", "resource", "configure", "compose: {status: {a: '${request.metadata.nmae}'}}", "compose.status.a"),
+	Entry("for a typo", "resource", "configure", "compose: {status: {a: '${request.metadata.naem}'}}", "compose.status.a"),
 	Entry("for a hook with no address", "resource", "configure", "webhook: {sync: {}}", "webhook.sync.url"),
 	Entry("beside another body", "resource", "configure", "compose: {}, "+hook, "compose"),
 	Entry("beside a field of containers", "resource", "configure", "compose: {}, nodeSelector: {a: b}", "nodeSelector"),
