@@ -59,7 +59,8 @@ var _ = It("groups output by directory, and reads bare values and any key case a
 var _ = It("sorts a status into the platform's keys and the author's", func() {
 	Expect(interpret(bundle.StatusFile, "{message: Done, conditions: [{type: A}], workflows: 9, id: 9007199254740993, gone: null}")).
 		To(HaveField("Status", pipelines.StatusUpdate{
-			Message: new("Done"), Conditions: []metav1.Condition{{Type: "A"}}, Fields: map[string]any{"id": int64(9007199254740993), "gone": nil},
+			Message: new("Done"), Conditions: []metav1.Condition{{Type: "A"}}, Given: []map[string]any{{"type": "A"}},
+			Fields: map[string]any{"id": int64(9007199254740993), "gone": nil},
 		}))
 })
 

@@ -21,7 +21,7 @@ import (
 const (
 	fieldManager = "troth-agent"
 	// placementLabel marks an object as the agent's, and holds the id of the placement that owns it.
-	placementLabel = "troth.dev/placement"
+	placementLabel = api.PlacementLabel
 	// requestTimeout is above the 30 seconds that an admission webhook may take.
 	requestTimeout = 45 * time.Second
 )
