@@ -46,7 +46,8 @@ func (r *round) configure(ctx context.Context, seen situation, next *step) error
 	if s.evaluating() {
 		next.launch = false
 	}
-	if seen.Paused || seen.action != api.ActionConfigure || !p.configuring() || p.Troth.Workflow.Inputs != seen.inputs || s.Definition.Invalid != nil {
+	valid := s.Definition.Invalid == nil
+	if !valid || seen.Paused || seen.action != api.ActionConfigure || !p.configuring() || p.Troth.Workflow.Inputs != seen.inputs {
 		return nil
 	}
 	s.forgetUnlistedSteps()

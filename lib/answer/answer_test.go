@@ -2,6 +2,7 @@ package answer_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/base64"
 	"math/rand/v2"
 	"strconv"
@@ -24,7 +25,7 @@ func holding(text string) answer.Answer {
 // sized hardly compresses.
 func sized(size int) answer.Answer {
 	noise := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{byte(size), byte(size >> 8)}).Read(noise)
+	_, _ = rand.NewChaCha8(sha256.Sum256([]byte(strconv.Itoa(size)))).Read(noise)
 	return holding(base64.StdEncoding.EncodeToString(noise)[:size])
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/troth-platform/troth/pipelines"
 )
 
-const defaultSecretName = "${request.metadata.name}-connection" //nolint:gosec // A name, not a credential.
+const defaultSecretName = "${request.metadata.name}-connection"
 
 type connection struct {
 	at      *field.Path

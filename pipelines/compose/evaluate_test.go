@@ -94,7 +94,8 @@ var _ = Describe("a resource that refers to another", func() {
 	})
 
 	It("is previewed only as far as the templates tell", func() {
-		w.recompose(chain[:strings.Index(chain, "\nstatus")] + configMap("echo", `text: "${config.data.text}"`)).input.DryRun = true
+		resources, _, _ := strings.Cut(chain, "\nstatus")
+		w.recompose(resources + configMap("echo", `text: "${config.data.text}"`)).input.DryRun = true
 		w.evaluate()
 		Expect(w.names()).To(ConsistOf("config", "echo"))
 		Expect(w.last.Waiting).To(ContainSubstring("backup waits for fields of config that only a worker can give"))

@@ -47,7 +47,7 @@ var _ = Describe("a call", func() {
 			w.clock.Step(failure.After)
 		}
 		Expect(pauses).To(Equal([]float64{0.5, 1, 2, 4, 8, 16, 32, 60, 60}))
-		w.failure()
+		Expect(w.failure().After).To(Equal(time.Minute))
 		Expect(w.respec().failure().After).To(Equal(500 * time.Millisecond))
 	})
 

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"html"
 	"io"
 	"log"
 	"net/http"
@@ -14,7 +15,7 @@ func main() {
 		log.Fatal("usage: page TEXT")
 	}
 	server := http.Server{Addr: ":8080", ReadTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, os.Args[1])
+		_, _ = io.WriteString(w, html.EscapeString(os.Args[1]))
 	})}
 	log.Fatal(server.ListenAndServe())
 }
