@@ -195,6 +195,15 @@ var _ = DescribeTableSubtree("answering", func(mode agent.Mode) {
 		Eventually(r.answer("keys")).Should(opens("rotated"))
 	})
 
+	It("does not keep more of a worker's objects than its limit", func() {
+		for i := range 33 {
+			r.create(configMap(fmt.Sprint("bulk-", i), strings.Repeat("x", 1<<20-100)))
+		}
+		r.start()
+		r.publish(r.asking(`[{id: bulk, apiVersion: v1, kind: ConfigMap, namespace: NS}]`))
+		Eventually(r.answer("bulk")).Should(hasProblem("more than 32 MiB"))
+	})
+
 	It("keeps a problem to the observation that has it", func() {
 		noise := make([]byte, answer.MaxBytes)
 		_, _ = cryptorand.Read(noise)

@@ -23,12 +23,14 @@ import (
 const (
 	// maxMatches bounds the objects that one query may find.
 	maxMatches = 1000
-	pageSize   = 250
+	// maxMatchBytes bounds their size, since they are kept whole however little is reported of them.
+	maxMatchBytes = 2 * answer.MaxPlainBytes
+	pageSize      = 250
 	// answerGap is how long a change waits for others, and so bounds the rate at which a busy object is read.
 	answerGap = 100 * time.Millisecond
 )
 
-var errTooMany = fmt.Errorf("more than %d match; narrow the selector, or name a namespace", maxMatches)
+var errTooMany = fmt.Errorf("more than %d match, or more than %d MiB; narrow the selector, or name a namespace", maxMatches, maxMatchBytes>>20)
 
 // lookout reads objects for observations. It has one vigil for each kind, however many placements
 // ask, and keeps the result of a query until an event touches it.
@@ -191,6 +193,7 @@ func (l *lookout) list(ctx context.Context, q query) ([]*unstructured.Unstructur
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", q.name).String()
 	}
 	var objects []*unstructured.Unstructured
+	var size int
 	for {
 		page, err := l.reader.Resource(q.resource).Namespace(q.inNamespace).List(ctx, options)
 		if err != nil {
@@ -199,9 +202,13 @@ func (l *lookout) list(ctx context.Context, q query) ([]*unstructured.Unstructur
 		}
 		for i := range page.Items {
 			page.Items[i].SetManagedFields(nil)
-			objects = append(objects, &page.Items[i])
+			text, err := page.Items[i].MarshalJSON()
+			if err != nil {
+				return nil, err
+			}
+			objects, size = append(objects, &page.Items[i]), size+len(text)
 		}
-		if len(objects) > maxMatches {
+		if len(objects) > maxMatches || size > maxMatchBytes {
 			return nil, errTooMany
 		}
 		if options.Continue = page.GetContinue(); options.Continue == "" {
