@@ -35,17 +35,24 @@ func (j judge) checkVersions(ctx context.Context, promise *api.Promise, wanted *
 		return nil
 	}
 	for _, old := range live.Spec.Versions {
-		if !slices.ContainsFunc(wanted.Spec.Versions, func(version apiVersion) bool { return version.Name == old.Name }) {
-			if err := j.checkUnpinned(ctx, promise, old.Name, v); err != nil {
-				return err
-			}
+		var need string
+		switch {
+		case !slices.ContainsFunc(wanted.Spec.Versions, func(version apiVersion) bool { return version.Name == old.Name }):
+			need = "spec.api.spec.versions must keep"
+		case conversion.Converts(live) && !conversion.Converts(wanted) && old.Name != definition.Resource(wanted).Version:
+			need = "spec.conversions or a conversion webhook is needed for"
+		default:
+			continue
+		}
+		if err := j.checkUnpinned(ctx, promise, old.Name, need, v); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// checkUnpinned refuses to drop a version of the API while a request is bound to a revision whose pipelines read it.
-func (j judge) checkUnpinned(ctx context.Context, promise *api.Promise, dropped string, v *verdict) error {
+// checkUnpinned refuses to drop a version of the API, or the conversion to it, while a request is bound to a revision whose pipelines read it.
+func (j judge) checkUnpinned(ctx context.Context, promise *api.Promise, dropped, need string, v *verdict) error {
 	ofPromise := client.MatchingLabels{api.PromiseNameLabel: promise.Name}
 	var revisions api.PromiseRevisionList
 	if err := j.live.List(ctx, &revisions, ofPromise); err != nil {
@@ -62,8 +69,8 @@ func (j judge) checkUnpinned(ctx context.Context, promise *api.Promise, dropped 
 		}
 		if len(bindings.Items) > 0 {
 			request := index.BoundBy(&bindings.Items[0])
-			v.refuse(fmt.Sprintf("spec.api.spec.versions must keep %s, which the pipelines of version %q read; move the ResourceBindings of its requests, such as %s/%s, to another version",
-				dropped, revision.Spec.Version, request.Namespace, request.Name))
+			v.refuse(fmt.Sprintf("%s %s, which the pipelines of version %q read; move the ResourceBindings of its requests, such as %s/%s, to another version",
+				need, dropped, revision.Spec.Version, request.Namespace, request.Name))
 		}
 	}
 	return nil

@@ -39,11 +39,14 @@ func CheckChange(live, wanted *crd) error {
 		}
 	}
 	elsewhere := slices.DeleteFunc(slices.Clone(live.Status.StoredVersions), func(stored string) bool { return stored == storageVersion(wanted) })
-	if len(elsewhere) > 0 && rules.Attached(live) && !rules.Attached(wanted) && !callsWebhook(wanted) {
+	if len(elsewhere) > 0 && rules.Attached(live) && !Converts(wanted) {
 		return fmt.Errorf("spec.conversions is needed while requests may be stored at %s; wait for the Promise's condition StorageMigrated, and then remove it", elsewhere[0])
 	}
 	return nil
 }
+
+// Converts reports whether more than apiVersion changes between a CRD's versions, by rules or by its author's webhook.
+func Converts(of *crd) bool { return rules.Attached(of) || callsWebhook(of) }
 
 func callsWebhook(of *crd) bool {
 	return of.Spec.Conversion != nil && of.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter

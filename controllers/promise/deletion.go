@@ -37,7 +37,7 @@ func (r *reconciler) finalize(ctx context.Context, s *workflow.Subject, paused b
 	var requests []*unstructured.Unstructured
 	if served != nil && kind != nil {
 		if !kind.Synced() {
-			return ctrl.Result{}, nil
+			return ctrl.Result{}, r.reportUnlisted(ctx, s, kind)
 		}
 		requests = kind.Requests()
 	}
@@ -76,6 +76,17 @@ func (r *reconciler) finalize(ctx context.Context, s *workflow.Subject, paused b
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{}, s.Release(ctx)
+}
+
+// reportUnlisted says why a Promise's requests are not known yet, if that is more than a matter of time.
+func (r *reconciler) reportUnlisted(ctx context.Context, s *workflow.Subject, kind *request.Kind) error {
+	// All of them, since a conversion webhook is called only for those that are stored at another version.
+	_, err := r.Dynamic.Resource(kind.Resource).List(ctx, metav1.ListOptions{})
+	if err == nil {
+		return nil
+	}
+	cause := fmt.Sprintf("Its requests cannot be listed, and so cannot be deleted; if the API has a conversion webhook, bring that back: %v", err)
+	return errors.Join(err, s.ReportDeletion(ctx, loop.False("", cause)))
 }
 
 // removeStrayWorks deletes the output of requests that went without their finalizer, and gives a Work that is still there.

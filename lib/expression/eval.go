@@ -60,6 +60,8 @@ type Error struct {
 	Missing bool
 	// Variable is the one that lacked it, if that can be told.
 	Variable string
+	// Absent is true if what was not there is a field of a variable, and not a key of some value that the expression made.
+	Absent bool
 }
 
 func (e *Error) Error() string {
@@ -146,7 +148,7 @@ func (x *Expression) failIn(scope *Scope, cause error) *Error {
 			lacking = append(lacking, reference.Variable)
 		}
 	}
-	if len(lacking) > 0 && !slices.Contains(lacking, failure.Variable) {
+	if failure.Absent = len(lacking) > 0; failure.Absent && !slices.Contains(lacking, failure.Variable) {
 		failure.Variable = lacking[0]
 	} else if all = slices.Compact(all); failure.Variable == "" && len(all) == 1 {
 		failure.Variable = all[0]

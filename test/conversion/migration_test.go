@@ -37,6 +37,11 @@ var _ = Describe("Changing the storage version", func() {
 		Expect(p.read("v2", "pinned", "status", "url")()).To(MatchJSON("null"))
 		Expect(p.read("v1", "pinned", "status", "url")()).To(MatchYAML("large.example.com"))
 
+		By("dropping the conversions alone")
+		bare := p.release("three", "v2", "v1")
+		bare.Spec.Conversions = nil
+		Expect(p.upgrade(bare)).To(MatchError(And(ContainSubstring(`is needed for v1, which the pipelines of version "one" read`), ContainSubstring(p.ID+"/pinned"))))
+
 		By("dropping v1")
 		Expect(p.upgrade(p.release("three", "v2"))).To(MatchError(And(ContainSubstring(`must keep v1, which the pipelines of version "one" read`), ContainSubstring(p.ID+"/pinned"))))
 		p.pin(api.VersionLatest)

@@ -57,6 +57,23 @@ func authorsWebhook(reply http.ResponseWriter, call *http.Request) {
 	_ = json.NewEncoder(reply).Encode(review) //nolint:errchkjson // The caller has gone.
 }
 
+// serveAuthorsWebhook gives a webhook that is down until its switch is set.
+func serveAuthorsWebhook() (*apiextensionsv1.CustomResourceConversion, *atomic.Bool) {
+	up := &atomic.Bool{}
+	hook := httptest.NewTLSServer(http.HandlerFunc(func(reply http.ResponseWriter, call *http.Request) {
+		if !up.Load() {
+			http.Error(reply, "not deployed yet", http.StatusBadGateway)
+			return
+		}
+		authorsWebhook(reply, call)
+	}))
+	DeferCleanup(hook.Close)
+	return &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
+		ConversionReviewVersions: []string{"v1"},
+		ClientConfig:             &apiextensionsv1.WebhookClientConfig{URL: &hook.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw})},
+	}}, up
+}
+
 var _ = Describe("Serving conversions", func() {
 	It("is not needed at the storage version, and resumes at a new address in the middle of a migration", func() {
 		p := newPlatform()
@@ -110,19 +127,7 @@ var _ = Describe("Serving conversions", func() {
 	})
 
 	It("is left to the author's own webhook, which also migrates and serves a pinned request", func() {
-		var up atomic.Bool
-		hook := httptest.NewTLSServer(http.HandlerFunc(func(reply http.ResponseWriter, call *http.Request) {
-			if !up.Load() {
-				http.Error(reply, "not deployed yet", http.StatusBadGateway)
-				return
-			}
-			authorsWebhook(reply, call)
-		}))
-		DeferCleanup(hook.Close)
-		theirs := &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
-			ConversionReviewVersions: []string{"v1"},
-			ClientConfig:             &apiextensionsv1.WebhookClientConfig{URL: &hook.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw})},
-		}}
+		theirs, up := serveAuthorsWebhook()
 		p := newPlatform()
 		p.install(p.release("one", "v1"))
 		p.AwaitReady(p.create("v1", "moving", `{size: large}`), p.create("v1", "pinned", `{size: small}`))
@@ -151,5 +156,22 @@ var _ = Describe("Serving conversions", func() {
 		Expect(p.upgrade(next)).To(Succeed())
 		Eventually(p.crd).Should(HaveField("Spec.Versions", ContainElement(HaveField("Deprecated", true))))
 		Expect(p.crd().Spec.Conversion).To(Equal(theirs))
+	})
+
+	It("holds up the deletion of a Promise while the author's webhook is down, and says so", func() {
+		theirs, up := serveAuthorsWebhook()
+		p := newPlatform()
+		p.install(p.release("one", "v1"))
+		p.AwaitReady(p.create("v1", "early", `{size: large}`))
+		next := p.release("two", "v2", "v1")
+		next.Spec.Conversions = nil
+		editAPI(next, func(served *crd) { served.Spec.Conversion = theirs })
+		Expect(p.upgrade(next)).To(Succeed())
+		Eventually(p.migration()).Should(And(HavePrefix("False / MigrationBlocked / "), ContainSubstring("conversion webhook")))
+
+		p.Delete(next)
+		p.AwaitCause(next, api.DeletingReason, "Its requests cannot be listed", "conversion webhook for")
+		up.Store(true)
+		p.AwaitGone(next)
 	})
 })
