@@ -113,6 +113,13 @@ writeConnectionSecretToRef: {name: u-1-sql, namespace: vault}`))
 		Entry("each item that has the field", "{l: [{a: 1}, {a: 2}, {b: 3}]}", "{fromFieldPath: spec.i, toFieldPath: 'spec.l[*].a'}", "{i: 7}", "{l: [{a: 7}, {a: 7}, {b: 3}]}"),
 		Entry("each item of the request's list", "{}", "{fromFieldPath: spec.rules}, {fromFieldPath: spec.s, toFieldPath: 'spec.rules[*].from'}",
 			"{rules: [{port: 1, from: a}, {port: 2}], s: x}", "{rules: [{port: 1, from: x}, {port: 2}]}"),
+		Entry("items of the request's list", "{}", `{fromFieldPath: spec.rules}, {fromFieldPath: spec.s, toFieldPath: 'spec.rules[1].from'},
+  {fromFieldPath: spec.t, toFieldPath: 'spec.rules[0].from'}, {fromFieldPath: spec.i, toFieldPath: 'spec.rules[3].port'}`,
+			"{rules: [{port: 1, from: a}, {port: 2}, {port: 3}], s: x, i: 4}", "{rules: [{port: 1, from: a}, {port: 2, from: x}, {port: 3}, {port: 4}]}"),
+		Entry("an item of a list that the request lacks", "{}", `{fromFieldPath: spec.names}, {fromFieldPath: spec.s, toFieldPath: 'spec.names[0]'},
+  {fromFieldPath: spec.rules}, {fromFieldPath: spec.t, toFieldPath: 'spec.rules[0].from'}`, "{s: x}", "{names: [x]}"),
+		Entry("an item of a list that was appended to", "{names: [a, b]}",
+			"{fromFieldPath: spec.names, policy: {mergeOptions: {appendSlice: true}}}, {fromFieldPath: spec.s, toFieldPath: 'spec.names[1]'}", "{names: [c], s: x}", "{names: [a, x, c]}"),
 		Entry("a merge that keeps", "{tags: {a: p, b: p}}", "{fromFieldPath: spec.tags, policy: {toFieldPath: MergeObjects}}", "{tags: {b: q, c: q}}", "{tags: {a: p, b: p, c: q}}"),
 		Entry("a deep merge that forces", "{limits: {cpu: p, disk: {kind: p}}}", "{fromFieldPath: spec.limits, policy: {toFieldPath: ForceMergeObjects}}",
 			"{limits: {cpu: q, disk: {size: 1}}}", "{limits: {cpu: q, disk: {kind: p, size: 1}}}"),
@@ -164,6 +171,28 @@ writeConnectionSecretToRef: {name: u-1-sql, namespace: vault}`))
 		Entry(nil, "s", "1500m", "{type: convert, convert: {toType: float64, format: quantity}}", "{v: 1.5}"),
 		Entry(nil, "s", `'{"a": [1]}'`, "{type: convert, convert: {toType: object, format: json}}", "{v: {a: [1]}}"),
 	)
+
+	It("gives a claim's composite a name that one in another namespace lacks", func() {
+		p := promiseOf(edited(thingXRD, "/v2", "/v1")+"  claimNames: {kind: Claim, plural: claims}", patching("{}", `{fromFieldPath: metadata.name, toFieldPath: spec.a},
+{fromFieldPath: 'metadata.labels[crossplane.io/composite]', toFieldPath: spec.b}, {fromFieldPath: 'metadata.labels[crossplane.io/claim-name]', toFieldPath: spec.c}`))
+		Expect(string(p.step.Compose.Resources[0].Template.Raw)).To(ContainSubstring(`"a":"${request.metadata.name}-${random.seededString(5, request.metadata.namespace)}"`))
+		unique := MatchRegexp(`^shop-\w{5}$`)
+		Expect(p.request("{}", "{}").object("it")["spec"]).To(And(HaveKeyWithValue("a", unique), HaveKeyWithValue("b", unique), HaveKeyWithValue("c", "shop")))
+	})
+
+	It("writes a number as text where a built-in kind has text", func() {
+		p := promiseOf(thingXRD, composing(`resources: [{name: it, base: {apiVersion: v1, kind: ConfigMap}, patches: [
+{fromFieldPath: spec.i, toFieldPath: 'data[a.b]'}, {fromFieldPath: spec.b, toFieldPath: data.b}, {fromFieldPath: spec.f, toFieldPath: metadata.labels.f}]}]`))
+		Expect(p.warnings).To(And(HaveLen(3), ContainElement(HavePrefix("b.yaml: Composition c: spec.resources[0]: template.data.b is given a number or a boolean"))))
+		Expect(p.request("{i: 7, b: true}", "{}").object("it")["data"]).To(like("{a.b: '7', b: 'true'}"))
+		Expect(part(p.request("{f: 1.5}", "{}").object("it"), "metadata", "labels")).To(like("{f: '1.5'}"))
+	})
+
+	It("serves each version of its XRD, and stores the one that it composes", func() {
+		p := promiseOf(thingXRD+"  - {name: v2, served: true, subresources: {scale: {specReplicasPath: .spec.i}}}", patching("{}", ""))
+		Expect(p.crd.Spec.Versions).To(HaveExactElements(HaveField("Storage", true), HaveField("Storage", false)))
+		Expect(p.warnings).To(ConsistOf(ContainSubstring("spec.versions[1].subresources.scale: is left out")))
+	})
 
 	It("holds back an object whose required value is missing", func() {
 		o := promiseOf(patching("{}", "{fromFieldPath: spec.s, policy: {fromFieldPath: Required}}"), thingXRD).request("{}", "{}")
@@ -229,7 +258,7 @@ resources: [{name: it, base: {apiVersion: v1, kind: ConfigMap}, connectionDetail
 		Entry(nil, "{fromFieldPath: spec..s, toFieldPath: spec.s}", ".patches[0].fromFieldPath: has a stray dot"),
 		Entry(nil, "{fromFieldPath: spec.s, toFieldPath: 'spec.l[9999]'}", ".patches[0].toFieldPath: has an index above 1024"),
 		Entry(nil, "{fromFieldPath: spec.s, toFieldPath: 'spec.l[*].a'}", ".patches[0].toFieldPath: its wildcard matches no field"),
-		Entry(nil, "{fromFieldPath: spec.names}, {fromFieldPath: spec.s, toFieldPath: 'spec.names[0]'}", ".patches[1].toFieldPath: has an index into"),
+		Entry(nil, "{fromFieldPath: spec.tags}, {fromFieldPath: spec.s, toFieldPath: 'spec.tags[0]'}", ".patches[1].toFieldPath: has an index into"),
 		Entry(nil, "{fromFieldPath: spec.compositionRef.name}", ".patches[0].fromFieldPath: spec.compositionRef.name is Crossplane's own"),
 		Entry(nil, "{fromFieldPath: spec.typo, policy: {fromFieldPath: Required}}", ".patches[0].fromFieldPath: is required"),
 		Entry(nil, "{fromFieldPath: spec.s, transforms: [{type: string, string: {fmt: '%-8s'}}]}", ".patches[0].transforms[0]: its format's %-8s has no counterpart"),

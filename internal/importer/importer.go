@@ -54,6 +54,8 @@ func Import(files []File) *Result {
 		if first := slices.IndexFunc(drafts, func(other *draft.Draft) bool { return other.Name == d.Name }); first < i {
 			d.From.Refuse("gives the Promise %s, as does %s; import them one at a time, and rename one", d.Name, drafts[first].From)
 		}
+		convertScalars(d)
+		warnOfNesting(d, drafts)
 		text, err := printPromise(&d.Promise)
 		if err != nil {
 			d.From.Refuse("%s", err)

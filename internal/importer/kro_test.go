@@ -63,6 +63,49 @@ door:
 		Expect(part(p.request("{}", "{}").object("listResource"), "data", "v")).To(Equal("123shop"))
 	})
 
+	It("refers to an id that is a keyword of CEL, and to a Secret's name", func() {
+		p := promiseOf(graph("", `{id: namespace, template: {apiVersion: v1, kind: Namespace, metadata: {name: own}}},
+{id: secret, template: {apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: b}}},`+
+			configMap("a", "${namespace.metadata.name + ' namespace ' + schema.metadata.namespace}/${secret.metadata.name}")))
+		Expect(part(p.request("{}", "{}").object("a"), "data", "v")).To(Equal("own namespace team/s"))
+	})
+
+	DescribeTable("writes numbers and booleans as text where text must be", func(written, want string) {
+		p := promiseOf(graph("spec: {port: integer, debug: boolean, absent: integer}", configMap("a", written)))
+		Expect(p.warnings).To(HaveEach(HavePrefix("a.yaml: ResourceGraphDefinition g: spec.resources[0].template.data.v: is given a number or a boolean")))
+		Expect(p.request("{port: 80, debug: true}", "{}").object("a")["data"]).To(like(want))
+	},
+		Entry(nil, "${schema.spec.port}", "{v: '80'}"),
+		Entry(nil, "--debug=${schema.spec.debug} ${schema.kind}:${schema.spec.port + 1 // next\n}", "{v: '--debug=true Thing:81'}"),
+		Entry(nil, "${schema.spec.?port}", "{v: '80'}"),
+		Entry(nil, "${schema.spec.?absent}", "{}"),
+	)
+
+	It("converts a number in the status' text, and nowhere that it may stay one", func() {
+		p := promiseOf(graph("spec: {port: integer}, status: {url: 'a:${schema.spec.port}', port: '${schema.spec.port}'}", ""))
+		Expect(p.request("{port: 80}", "{}").Status.Fields).To(like("{url: 'a:80', port: 80}"))
+	})
+
+	It("leaves out the instance as an owner, which a worker lacks", func() {
+		p := promiseOf(graph("", `{id: a, template: {apiVersion: v1, kind: Pod, metadata: {name: a, ownerReferences: [{uid: '${schema.metadata.uid}'}]}}},
+{id: b, template: {apiVersion: v1, kind: Pod, metadata: {name: b, ownerReferences: [{uid: '${schema.metadata.uid}'}, {uid: other}]}}}`))
+		Expect(p.warnings).To(HaveEach(ContainSubstring("template.metadata.ownerReferences[0]: is left out")))
+		o := p.request("{}", "{}")
+		Expect(o.object("a")["metadata"]).NotTo(HaveKey("ownerReferences"))
+		Expect(part(o.object("b"), "metadata", "ownerReferences")).To(like("[{uid: other}]"))
+	})
+
+	It("keeps the rules for a whole spec", func() {
+		p := promiseOf(graph("spec: {a: integer}, validation: [{expression: '${ self.a > 1 }', message: small}, {expression: self.a < 9}]", ""))
+		Expect(p.schema().Properties["spec"].XValidations).To(like("[{rule: self.a > 1, message: small}, {rule: self.a < 9}]"))
+	})
+
+	It("warns of an instance of another definition, which goes to a worker", func() {
+		result := run(graph("", ""), edited(graph("", "{id: a, template: {apiVersion: kro.run/v1, kind: Thing, metadata: {name: a}}}"), "Thing", "Outer"))
+		Expect(result.Problems).To(BeEmpty())
+		Expect(result.Warnings).To(ConsistOf(HavePrefix("b.yaml: ResourceGraphDefinition g: spec.resources[0]: makes a Thing on the worker")))
+	})
+
 	DescribeTable("sets the author's conditions", func(conditions string, want ...any) {
 		status := promiseOf(graph("status: {conditions: "+conditions+"}", configMap("a", "True"))).request("{}", "{}").Status
 		var got []string
@@ -112,6 +155,7 @@ door:
 		Entry(nil, "types: {T: {next: T}}, spec: {a: T}", "", "spec.schema.types.T.next: the type T contains itself"),
 		Entry(nil, "status: {a: '${absent.kind}'}", "", "spec.schema.status.a: Invalid value"),
 		Entry(nil, "spec: {a: string}", configMap("a", "${schema.spec.b}"), "spec.resources[0].template.data.v: Invalid value"),
+		Entry(nil, "spec: {a: '[]integer'}", configMap("a", "${schema.spec.a}"), "spec.resources[0].template.data.v: Invalid value"),
 		Entry(nil, "", configMap("a", "${a.data.v}"), `spec.resources[0].template.data.v: Invalid value: "a": makes a cycle`),
 		Entry(nil, "", "{id: a, dependsOn: [b], template: {apiVersion: v1, kind: Pod, metadata: {name: a}}}", "spec.resources[0].dependsOn: is misspelt"),
 		Entry(nil, "", "{id: a, template: {apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {kro.run/deletion-policy: Orphaned}}}}",

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/cel-go/common/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -78,6 +79,9 @@ func (b *templateBuilder) build(value any, want *Type, at *field.Path, depth int
 		if whole, is := built.(expressionNode); is && !whole.expression.Type().fits(want) {
 			b.errs = append(b.errs, field.Invalid(at, abridge(whole.expression.Source),
 				fmt.Sprintf("must yield %s here, not %s; convert it, as with string(...) or int(...)", want.shape(), whole.expression.Type().shape())))
+			if want.kind == types.StringKind {
+				b.markScalar(whole.expression)
+			}
 		}
 		return built
 	case []any:
@@ -89,15 +93,37 @@ func (b *templateBuilder) build(value any, want *Type, at *field.Path, depth int
 	case map[string]any:
 		object := objectNode{path: at}
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			child := at.Child(key)
-			if strings.ContainsAny(key, "./$ ") {
-				child = at.Key(key)
-			}
+			child := FieldPath(at, key)
 			object.entries = append(object.entries, entryNode{b.text(key, child, true), b.build(value[key], want.child(key), child, depth+1)})
 		}
 		return object
 	}
 	return constantNode{value}
+}
+
+// FieldPath is how errors name a key of a template's map.
+func FieldPath(at *field.Path, key string) *field.Path {
+	if strings.ContainsAny(key, "./$ ") {
+		return at.Key(key)
+	}
+	return at.Child(key)
+}
+
+// The Origin of an error for a number or a bool where a string must be, which a program can mend.
+const (
+	ScalarAsText         = "scalarAsText"
+	OptionalScalarAsText = "optionalScalarAsText"
+)
+
+// markScalar gives the latest error, which is x's, its Origin.
+func (b *templateBuilder) markScalar(x *Expression) {
+	if t := x.Type(); t == nil || scalars[t.kind] == nil {
+		return
+	}
+	latest := b.errs[len(b.errs)-1]
+	if latest.Origin = ScalarAsText; isOptional(x.output) {
+		latest.Origin = OptionalScalarAsText
+	}
 }
 
 func (b *templateBuilder) text(text string, at *field.Path, stringOnly bool) node {
@@ -128,6 +154,7 @@ func (b *templateBuilder) text(text string, at *field.Path, stringOnly bool) nod
 				advice += ", or drop the line break after it with YAML's |- or >-"
 			}
 			b.errs = append(b.errs, field.Invalid(at, abridge(segment.Text), fmt.Sprintf("must yield a string here, not %s; %s", compiled.TypeName(), advice)))
+			b.markScalar(compiled)
 		}
 		parts = append(parts, textPart{expression: compiled})
 	}

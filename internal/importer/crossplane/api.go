@@ -95,7 +95,12 @@ func (c *composite) adopt(definition *xrd, version string, at source.Place) {
 		c.claimKind = definition.ClaimNames.Kind
 		at.Child("names").Warn("requests have the claim's kind, %s, and %s is not served", c.claimKind, c.Kind)
 	case c.scope != scopeNamespaced:
-		at.Child("scope").Warn("requests are namespaced; give each a namespace")
+		at.Child("scope").Warn("requests are namespaced; give each a namespace, and a name that no request in another namespace has")
+	}
+	for i, version := range definition.Versions {
+		if version.Subresources.Scale != nil {
+			at.Child("versions").Index(i).Child("subresources.scale").Warn(draft.NoScale)
+		}
 	}
 	if definition.DefaultCompositionUpdatePolicy == "Manual" {
 		at.Child("defaultCompositionUpdatePolicy").Warn("requests follow the Promise's latest version, unless their ResourceBindings pin another")
@@ -157,6 +162,10 @@ func (c *composite) read(from path) *term {
 	request := certain("request", &c.schema)
 	metadata := request.field("metadata")
 	switch name := from.String(); {
+	case c.claimKind != "" && (name == "metadata.name" || name == "metadata.labels[crossplane.io/composite]"):
+		// A claim's composite has a name that no other has, and patches name cloud resources after it.
+		unique, _ := format("%s-%s", []*term{metadata.field("name"), namespaceMark()})
+		return unique
 	case name == "metadata.labels[crossplane.io/composite]" || name == "metadata.labels[crossplane.io/claim-name]":
 		return metadata.field("name")
 	case name == "metadata.labels[crossplane.io/claim-namespace]":

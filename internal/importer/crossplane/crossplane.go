@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/importer/draft"
 	"github.com/troth-platform/troth/internal/importer/source"
 )
@@ -114,6 +113,7 @@ func translate(document, definition *source.Document, documents source.Documents
 			example.Place.Warn("is left out; to make it a request, change its kind to the claim's, %s", xr.claimKind)
 		}
 	}
-	d.SetStep("resources", api.PipelineSpec{Compose: settle(spec, xr, at).compose(d)})
+	d.Replaces = kind.GroupKind()
+	d.SetComposition(settle(spec, xr, at).compose(d))
 	return d
 }

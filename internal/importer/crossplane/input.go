@@ -29,6 +29,9 @@ type xrd struct {
 type xrdVersion struct {
 	crdVersion
 	Referenceable bool `json:"referenceable"`
+	Subresources  struct {
+		Scale any `json:"scale"`
+	} `json:"subresources"`
 }
 
 // crdVersion keeps its schema as it is written.

@@ -82,6 +82,11 @@ func (c *resource) set(value *term, to ...any) {
 	writer(&c.tree)(write{value: value}, to, c.at.Child("base"))
 }
 
+// namespaceMark tells apart the requests of one name in two namespaces.
+func namespaceMark() *term {
+	return certain("random.seededString(5, request.metadata.namespace)", nil).ofKind(kindString)
+}
+
 // template gives the object a name, which Crossplane would make up, and says whether it has a namespace.
 func (c *resource) template(scope string) any {
 	metadata := func(key string) *term { return get(c.tree, path{"metadata", key}) }
@@ -94,7 +99,7 @@ func (c *resource) template(scope string) any {
 		layout, values = "%s"+layout, []*term{prefix.or(constant("")), request("name")}
 	}
 	if !namespaced || metadata("namespace") != nil && scope != scopeNamespaced { // Requests of one name in two namespaces must not share it.
-		layout, values = layout+"-%s", append(values, request("namespace").within(kindString, "random.seededString(5, ", ")"))
+		layout, values = layout+"-%s", append(values, namespaceMark())
 	}
 	if name, err := format(layout, values); err == nil {
 		c.set(metadata("name").or(name), "metadata", "name")

@@ -26,14 +26,17 @@ type write struct {
 	merging
 }
 
-var errNoMatch = errors.New("its wildcard matches no field that is there; add the field to the base")
+var (
+	errNoMatch = errors.New("its wildcard matches no field that is there; add the field to the base")
+	errTooLong = fmt.Errorf("its patches add up to an expression of over %d KiB; patch it less often", maxTermLength>>10)
+)
 
 // into gives a tree with the value at a path. It may change the tree that it is given.
 func (w write) into(n node, at path) (node, error) {
 	if len(at) == 0 {
 		value := w.over(termOf(n))
 		if len(value.template()) > maxTermLength {
-			return n, fmt.Errorf("its patches add up to an expression of over %d KiB; patch it less often", maxTermLength>>10)
+			return n, errTooLong
 		}
 		if value.literal != nil {
 			return plant(value.literal), nil
@@ -50,9 +53,12 @@ func (w write) into(n node, at path) (node, error) {
 		return w.intoField(n, key, at[1:])
 	}
 	index, _ := at[0].(int)
+	if whole, is := n.(*term); is && (whole.kind == "" || whole.kind == kindArray) {
+		return w.intoItem(whole, index, at[1:])
+	}
 	items, isList := cmp.Or[node](n, &list{implied: true}).(*list)
 	if !isList {
-		return n, errors.New("has an index into what is no list, or into one that an earlier patch gives whole; patch the list or its items, not both")
+		return n, errors.New("has an index into what is no list; correct the path")
 	}
 	if index >= len(items.items) {
 		items.items = append(items.items, make([]node, index+1-len(items.items))...)
@@ -60,6 +66,24 @@ func (w write) into(n node, at path) (node, error) {
 	var err error
 	items.items[index], err = w.into(items.items[index], at[1:])
 	return items, err
+}
+
+// intoItem writes to one item of a list that is known only once there is a request. One beyond its end is appended.
+func (w write) intoItem(items *term, index int, rest path) (node, error) {
+	patched, err := w.into(certain("subject", nil).field(index), rest)
+	if err != nil {
+		return items, err
+	}
+	item := termOf(patched)
+	text := fmt.Sprintf("cel.bind(subject, dyn(%s), subject.slice(0, math.least(%d, size(subject))) + [%s] + subject.slice(math.least(%d, size(subject)), size(subject)))",
+		items.orEmpty("[]"), index, entry("", item.within(item.kind, "dyn(", ")")), index+1)
+	if len(text) > maxTermLength {
+		return items, errTooLong
+	}
+	if items.isOptional() && item.isOptional() {
+		return unlessEmpty(text, kindArray), nil
+	}
+	return certain(text, nil).ofKind(kindArray), nil
 }
 
 func (w write) intoField(n node, key string, rest path) (node, error) {

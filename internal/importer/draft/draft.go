@@ -10,6 +10,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/importer/source"
@@ -22,12 +23,18 @@ const (
 	WebhookField = "spec.workflows.resource.configure[0].spec.webhook"
 )
 
+// NoScale is the warning for a scale subresource.
+const NoScale = "is left out, as a Promise's API has none; kubectl scale and autoscalers cannot resize a request, so edit its spec"
+
 // Draft is a Promise that has yet to be checked.
 type Draft struct {
 	api.Promise
 	// From is the document that it is mainly made of.
-	From    source.Place
-	origins map[string]origin
+	From source.Place
+	// Composition is that of its step, if it has one. Replaces is the kind that its requests stand for.
+	Composition *api.Composition
+	Replaces    schema.GroupKind
+	origins     map[string]origin
 }
 
 type origin struct {
@@ -69,6 +76,12 @@ func (d *Draft) SetStep(name string, spec api.PipelineSpec) {
 	})}
 }
 
+// SetComposition makes a composition the workflow of the Promise's requests.
+func (d *Draft) SetComposition(composition *api.Composition) {
+	d.Composition = composition
+	d.SetStep("resources", api.PipelineSpec{Compose: composition})
+}
+
 // Raw embeds a value that was read from JSON, or is made of the API's types.
 func Raw(value any) *runtime.RawExtension {
 	raw, _ := json.Marshal(value) //nolint:errchkjson // Such values always have JSON.
@@ -83,17 +96,31 @@ func (d *Draft) Derived(field string, from source.Place) { d.origins[field] = or
 
 // Blame refuses the source of a field of the Promise.
 func (d *Draft) Blame(field, cause string) {
+	switch from, below, known := d.source(field); {
+	case !known:
+		from.Refuse("gives a Promise with an invalid %s: %s", field, cause)
+	case below == "":
+		from.Refuse("%s", cause)
+	default:
+		from.Refuse("gives an invalid %s: %s", below, cause)
+	}
+}
+
+// Warn says at its source how a field of the Promise differs.
+func (d *Draft) Warn(field, difference string) {
+	from, below, _ := d.source(field)
+	from.Warn("%s", strings.TrimSpace(below+" "+difference))
+}
+
+// source gives the nearest place that a field is from, and the part of the field's path that the place does not name.
+func (d *Draft) source(field string) (from source.Place, below string, known bool) {
 	for end := len(field); end > 0; end = strings.LastIndexAny(field[:end], ".[") {
 		from, known := d.origins[field[:end]]
-		switch below := strings.TrimPrefix(field[end:], "."); {
-		case !known:
-			continue
-		case from.alike || below == "":
-			from.Child(below).Refuse("%s", cause)
-		default:
-			from.Refuse("gives an invalid %s: %s", below, cause)
+		if below = strings.TrimPrefix(field[end:], "."); known && from.alike {
+			return from.Child(below), "", true
+		} else if known {
+			return from.Place, below, true
 		}
-		return
 	}
-	d.From.Refuse("gives a Promise with an invalid %s: %s", field, cause)
+	return d.From, field, false
 }

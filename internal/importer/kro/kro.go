@@ -39,6 +39,11 @@ type instanceSchema struct {
 	Types                    map[string]any                                   `json:"types"`
 	Spec                     map[string]any                                   `json:"spec"`
 	Status                   map[string]any                                   `json:"status"`
+	// Validation has the rules for a whole spec, in kro's earlier releases.
+	Validation []struct {
+		Expression string `json:"expression"`
+		Message    string `json:"message"`
+	} `json:"validation"`
 }
 
 type resource struct {
@@ -66,7 +71,7 @@ func Import(documents source.Documents) (drafts []*draft.Draft) {
 			}
 			d := draft.New(graph.Schema.Kind, document.Place, written.Metadata)
 			graph.Schema.serve(d, at.Child("schema"))
-			d.SetStep("resources", api.PipelineSpec{Compose: graph.compose(at)})
+			d.SetComposition(graph.compose(at))
 			d.Derived("metadata.name", at.Child("schema.kind"))
 			d.Copied(draft.ComposeField, at)
 			d.Copied(draft.ComposeField+".status", at.Child("schema.status"))
@@ -78,7 +83,7 @@ func Import(documents source.Documents) (drafts []*draft.Draft) {
 
 func (s *instanceSchema) serve(d *draft.Draft, at source.Place) {
 	if s.Scope == apiextensionsv1.ClusterScoped {
-		at.Child("scope").Warn("requests are namespaced; give each a namespace")
+		at.Child("scope").Warn("requests are namespaced; give each a namespace, and a name that no request in another namespace has")
 	} else if s.Scope != "" && s.Scope != apiextensionsv1.NamespaceScoped {
 		at.Child("scope").Refuse("must be Namespaced or Cluster")
 	}
@@ -93,7 +98,18 @@ func (s *instanceSchema) serve(d *draft.Draft, at source.Place) {
 	if before, after, found := strings.Cut(version, "/"); found {
 		apiGroup, version = before, after
 	}
-	root := &props{Type: "object", Properties: map[string]props{"spec": openAPI(s.Spec, s.Types, at)}}
+	spec := openAPI(s.Spec, s.Types, at)
+	for i, written := range s.Validation {
+		rule := strings.TrimSpace(written.Expression)
+		if inner, wrapped := strings.CutPrefix(rule, "${"); wrapped {
+			rule = strings.TrimSpace(strings.TrimSuffix(inner, "}"))
+		}
+		if spec.XValidations = append(spec.XValidations, apiextensionsv1.ValidationRule{Rule: rule, Message: written.Message}); parse(rule) == nil {
+			at.Child("validation").Index(i).Child("expression").Refuse("is not CEL")
+		}
+	}
+	root := &props{Type: "object", Properties: map[string]props{"spec": spec}}
+	d.Replaces = schema.GroupKind{Group: apiGroup, Kind: s.Kind}
 	d.SetAPI(draft.Metadata(names.Plural+"."+apiGroup, s.Metadata), apiextensionsv1.CustomResourceDefinitionSpec{
 		Group: apiGroup, Names: names, Scope: apiextensionsv1.NamespaceScoped,
 		Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
@@ -116,6 +132,26 @@ func (g *definition) compose(at source.Place) *api.Composition {
 	return composition
 }
 
+// disown removes the references to the instance. A worker does not have it, and would collect the object as garbage.
+func (r *resource) disown(at source.Place) {
+	metadata, _ := r.Template["metadata"].(map[string]any)
+	owners, _ := metadata["ownerReferences"].([]any)
+	var others []any
+	for i, owner := range owners {
+		fields, _ := owner.(map[string]any)
+		if uid, _ := fields["uid"].(string); strings.Contains(uid, "schema.metadata.uid") {
+			at.Index(i).Warn("is left out, as the request is not on the worker; the object is deleted with the request all the same")
+		} else {
+			others = append(others, owner)
+		}
+	}
+	if len(others) > 0 {
+		metadata["ownerReferences"] = others
+	} else if len(owners) > 0 {
+		delete(metadata, "ownerReferences")
+	}
+}
+
 func (r *resource) translate(names renaming, at source.Place) api.ComposedResource {
 	translated := api.ComposedResource{ID: names.of(r.ID), IncludeWhen: names.texts(r.IncludeWhen), ReadyWhen: names.texts(r.ReadyWhen)}
 	if len(r.ReadyWhen) == 0 { // To kro, what exists is ready.
@@ -129,6 +165,7 @@ func (r *resource) translate(names renaming, at source.Place) api.ComposedResour
 		translated.ForEach = append(translated.ForEach, renamed)
 	}
 	if r.Template != nil {
+		r.disown(at.Child("template.metadata.ownerReferences"))
 		translated.Template = draft.Raw(names.value(r.Template))
 	}
 	if policy, set, _ := unstructured.NestedString(r.Template, "metadata", "annotations", deletionPolicyAnnotation); set && policy != "Delete" {

@@ -3,6 +3,7 @@ package kro
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -131,6 +132,8 @@ func parse(text string) *ast.AST {
 	return tree
 }
 
+var word = regexp.MustCompile(`\w+`)
+
 // edit replaces the code points from where it starts to end.
 type edit struct {
 	end  int
@@ -140,7 +143,13 @@ type edit struct {
 // expression changes only the identifiers, and keeps the author's layout. A loop's variable is renamed along with
 // its uses, which keeps its meaning. runtime.newCondition({type: ...}) becomes the map that it stands for.
 func (n renaming) expression(text string) string {
-	tree, runes := parse(text), []rune(text)
+	// CEL does not parse a keyword as a variable, so the parser is shown another word of the same length.
+	tree, runes := parse(word.ReplaceAllStringFunc(text, func(one string) string {
+		if n[one] != "" && parse(one) == nil && one != "in" {
+			return strings.ToUpper(one)
+		}
+		return one
+	})), []rune(text)
 	if tree == nil {
 		return text
 	}
@@ -149,14 +158,17 @@ func (n renaming) expression(text string) string {
 		return int(span.Start)
 	}
 	edits := map[int]edit{}
+	spelling := func(identifier ast.Expr) string {
+		from := start(identifier)
+		return string(runes[from : from+len(strings.TrimPrefix(identifier.AsIdent(), "."))])
+	}
 	replace := func(identifier ast.Expr, with string) {
-		name, from := strings.TrimPrefix(identifier.AsIdent(), "."), start(identifier)
-		edits[from] = edit{from + len(name), with}
+		edits[start(identifier)] = edit{start(identifier) + len(spelling(identifier)), with}
 	}
 	// A call is visited after its arguments, so that its edits replace theirs.
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
-		if renamed := n[strings.TrimPrefix(node.AsIdent(), ".")]; renamed != "" {
-			replace(node, renamed)
+		if node.Kind() == ast.IdentKind && n[spelling(node)] != "" {
+			replace(node, n[spelling(node)])
 		}
 		call := node.AsCall()
 		if call.FunctionName() != "newCondition" || call.Target().AsIdent() != "runtime" || len(call.Args()) != 1 {
@@ -165,7 +177,7 @@ func (n renaming) expression(text string) string {
 		edits[start(call.Target())] = edit{start(node), ""}
 		for _, entry := range call.Args()[0].AsMap().Entries() {
 			if key := entry.AsMapEntry().Key(); key.Kind() == ast.IdentKind {
-				replace(key, strconv.Quote(key.AsIdent()))
+				replace(key, strconv.Quote(spelling(key)))
 			}
 		}
 	}))

@@ -8,6 +8,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
@@ -114,17 +115,25 @@ func (c *controller) serveParent(d *draft.Draft, documents source.Documents, at 
 	name := c.ParentResource.Resource + "." + parentGroup
 	crds := documents.Of(apiextensionsv1.Kind("CustomResourceDefinition"))
 	crds = slices.DeleteFunc(crds, func(crd *source.Document) bool { return crd.GetName() != name })
-	current := slices.IndexFunc(crds, func(crd *source.Document) bool { return crd.GroupVersionKind().Version == "v1" })
-	if current < 0 {
-		at.Refuse("the files hold no apiextensions.k8s.io/v1 CustomResourceDefinition of %s in %s; give it too, as the parent must be a custom resource",
+	if len(crds) == 0 {
+		at.Refuse("the files hold no CustomResourceDefinition of %s in %s; give it too, as the parent must be a custom resource",
 			c.ParentResource.Resource, c.ParentResource.APIVersion)
 		return
 	}
-	document := crds[current]
-	document.Used = true
+	document := crds[max(0, slices.IndexFunc(crds, func(crd *source.Document) bool { return crd.GroupVersionKind().Version == "v1" }))]
+	for _, crd := range crds {
+		if crd.Used = true; crd != document {
+			crd.Place.Warn("is left out, as the API is taken from %s", document.Place)
+		}
+	}
 	var written source.Object[map[string]any]
 	if !source.Decode(document.Object, &written, document.Place) {
 		return
+	}
+	if document.GroupVersionKind().Version == "v1beta1" {
+		if written.Spec = upgrade(written.Spec, document.Place.Child("spec")); written.Spec == nil {
+			return
+		}
 	}
 	var spec apiextensionsv1.CustomResourceDefinitionSpec
 	if err := json.Unmarshal(draft.Raw(written.Spec).Raw, &spec); err != nil {
@@ -132,15 +141,20 @@ func (c *controller) serveParent(d *draft.Draft, documents source.Documents, at 
 		return
 	}
 	if spec.Scope != apiextensionsv1.NamespaceScoped {
-		document.Place.Child("spec.scope").Refuse("requests are namespaced, which changes what the hook is sent and may return; adapt the hook, and write Namespaced")
+		document.Place.Child("spec.scope").Refuse("requests are namespaced; write Namespaced, and give each hook version: v2, " +
+			"with which it is still shown objects of all namespaces, by namespace/name")
 		return
 	}
+	versions, _ := written.Spec["versions"].([]any)
 	for i, served := range spec.Versions {
 		if served.Storage && served.Name != version {
 			at.Child("apiVersion").Refuse("a hook is sent requests at the storage version, %s; have it read that version, or store this one", served.Name)
 		}
-		if served.Subresources != nil && served.Subresources.Scale != nil {
-			document.Place.Child("spec.versions").Index(i).Child("subresources.scale").Refuse("a Promise's API has no scale subresource; remove it")
+		if served.Subresources != nil && served.Subresources.Scale != nil && i < len(versions) {
+			document.Place.Child("spec.versions").Index(i).Child("subresources.scale").Warn(draft.NoScale)
+			if fields, is := versions[i].(map[string]any); is {
+				unstructured.RemoveNestedField(fields, "subresources", "scale")
+			}
 		}
 	}
 	d.Name = strings.ToLower(spec.Names.Kind)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"strings"
 
@@ -40,6 +41,9 @@ func Read(name string, content []byte, findings *Findings) (documents Documents)
 		d.Object, _ = value.(map[string]any)
 		items, isList := d.Object["items"].([]any)
 		switch {
+		case d.GetKind() == "Kustomization" && strings.HasPrefix(d.GetAPIVersion(), "kustomize.config.k8s.io/"),
+			d.GetKind() == "" && strings.HasPrefix(filepath.Base(name), "kustomization."):
+			findings.At(name).Warn("is left out; if it changes the definitions, import the output of kubectl kustomize")
 		case d.GetKind() == "" || d.GetAPIVersion() == "":
 			findings.At(position).Refuse("is not a Kubernetes object, as it lacks an apiVersion or a kind")
 		case isList && strings.HasSuffix(d.GetKind(), "List"):
