@@ -163,6 +163,7 @@ func (s *step) checkCarried(at path, from, to *props) (errs field.ErrorList) {
 		target, child := to.Properties[key], at.child(key)
 		source, held := fieldSchema(from, key)
 		made := slices.ContainsFunc(s.set, func(one assignment) bool { return child.holds(one.path) || child.within(one.path) })
+		made = made || slices.ContainsFunc(s.ensure, child.holds)
 		if slices.Contains(to.Required, key) && target.Default == nil && (from == nil || !held) && !made {
 			errs = append(errs, field.Required(s.at.Child("set", child...), fmt.Sprintf("%s requires the field, and %s does not have it; give it a rule", s.to.name, s.from.name)))
 			continue
@@ -175,8 +176,28 @@ func (s *step) checkCarried(at path, from, to *props) (errs field.ErrorList) {
 	return append(errs, s.checkCarried(at.child(anyItem), itemSchema(from), itemSchema(to))...)
 }
 
-// carries is false if no value of one schema's type fits the other.
+// checkMoved holds a rule that only names another field to what is asked of a field that carries over.
+func (s *step) checkMoved(value any, template *expression.Template, target path, schema *props) field.ErrorList {
+	if _, isText := value.(string); !isText || len(template.Expressions) != 1 || len(template.Expressions[0].References) != 1 {
+		return nil
+	}
+	read := path(template.Expressions[0].References[0].Path)
+	if strings.NewReplacer(" ", "", "?", "").Replace(fmt.Sprint(value)) != fmt.Sprintf("${%s.%s}", variable, read) {
+		return nil
+	}
+	source, _ := schemaAt(s.from.schema, read)
+	errs := (&step{at: s.at, from: s.from, to: s.to}).checkCarried(target, source, schema)
+	for _, err := range errs {
+		err.Detail += ", in place of copying " + read.String()
+	}
+	return errs
+}
+
+// carries is false if some value of one schema's type does not fit the other. What has no type is judged when it is converted.
 func carries(from, to *props) bool {
+	if from.Type == "" && !from.XIntOrString {
+		return true
+	}
 	kinds := func(schema *props) []string {
 		switch {
 		case schema.XIntOrString:
@@ -188,5 +209,5 @@ func carries(from, to *props) bool {
 		}
 		return []string{schema.Type}
 	}
-	return slices.ContainsFunc(kinds(from), func(kind string) bool { return slices.Contains(kinds(to), kind) })
+	return !slices.ContainsFunc(kinds(from), func(kind string) bool { return !slices.Contains(kinds(to), kind) })
 }

@@ -27,7 +27,7 @@ type version struct {
 	name   string
 	schema *props
 	// faults says in what ways a request's content is invalid at this version.
-	faults func(map[string]any) []string
+	faults func(map[string]any) []fault
 	// steps lead to the neighbouring versions, by their names.
 	steps map[string]*step
 }
@@ -40,6 +40,8 @@ type step struct {
 	env      *expression.Env
 	set      []assignment
 	remove   []path
+	// ensure are the empty objects of the template. They are made where they are absent, and never emptied.
+	ensure []path
 }
 
 // assignment is a leaf of a Conversion's template: anything but an object with constant keys.
@@ -163,7 +165,7 @@ func (s *step) assign(target path, value any, at *field.Path) (errs field.ErrorL
 	if !held {
 		return field.ErrorList{field.Forbidden(at, fmt.Sprintf("%s has no field %s", s.to.name, target))}
 	}
-	object, _ := value.(map[string]any)
+	object, isObject := value.(map[string]any)
 	if keys := slices.Sorted(maps.Keys(object)); len(keys) > 0 && !slices.ContainsFunc(keys, isComputed) {
 		for _, key := range keys {
 			errs = append(errs, s.assign(target.child(key), object[key], at.Child(key))...)
@@ -173,12 +175,19 @@ func (s *step) assign(target path, value any, at *field.Path) (errs field.ErrorL
 	if errs = checkWritable(target, at); len(errs) > 0 {
 		return errs
 	}
+	if isObject && len(object) == 0 {
+		s.ensure = append(s.ensure, target)
+		return s.checkType(value, schema, at)
+	}
 	template, errs := s.env.Template(value, at)
 	if len(errs) > 0 {
 		return errs
 	}
 	s.set = append(s.set, assignment{target, template})
-	return append(checkReads(template, target), s.checkType(value, schema, at)...)
+	if errs = append(checkReads(template, target), s.checkType(value, schema, at)...); len(errs) > 0 {
+		return errs
+	}
+	return s.checkMoved(value, template, target, schema)
 }
 
 func isComputed(text string) bool { return strings.Contains(text, "${") }

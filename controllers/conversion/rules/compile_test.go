@@ -32,6 +32,7 @@ var _ = Describe("Checking conversions", func() {
 		Entry("an expression of the wrong type", `set: {spec: {count: "${request.spec.size}"}}`, "set.spec.count", "yields string, and the field is of type integer at v2"),
 		Entry("an optional of the wrong type", `set: {spec: {count: "${request.spec.?size}"}}`, "set.spec.count", "the field is of type integer"),
 		Entry("a constant of the wrong type", `set: {spec: {zones: [a, 2]}}`, "set.spec.zones[1]", "yields int"),
+		Entry("an empty object for a string", `set: {spec: {size: {}}}`, "set.spec.size", "the field is of type string"),
 		Entry("a list of the wrong type", `set: {spec: {zones: "${[request.spec.count]}"}}`, "set.spec.zones", "array of string"),
 		Entry("too many loops", `set: {spec: {count: "${request.spec.zones.map(a, request.spec.zones.map(b, request.spec.zones.map(c, a + b + c))).size()}"}}`, "set.spec.count", "too long"),
 		Entry("metadata that changes by itself", `set: {spec: {size: "${request.metadata.resourceVersion}"}}`, "set.spec.size", "metadata"),
@@ -68,8 +69,25 @@ var _ = Describe("Checking conversions", func() {
 		Entry("for equal schemas", plain),
 		Entry("for fields that come and go", `{type: object, properties: {tier: {type: string}}}`),
 		Entry("for a required field with a default", `{type: object, required: [tier], properties: {tier: {type: string, default: gold}}}`),
-		Entry("for a wider type", `{type: object, properties: {size: {x-kubernetes-int-or-string: true}, count: {type: number}}}`),
 	)
+
+	It("needs no rule to widen a type, and one to narrow it", func() {
+		const wider = `{type: object, properties: {size: {x-kubernetes-int-or-string: true}, count: {type: number}}}`
+		Expect(attach(thereBack, plain, wider)).To(MatchError(And(
+			ContainSubstring("[1].set.spec.count: Required value: the field is of type number at v2 and integer at v1"),
+			ContainSubstring("[1].set.spec.size: Required value: the field is of type integer or string at v2 and string at v1"))))
+		Expect(attach(both(``, `size: "${string(request.spec.size)}", count: "${int(request.spec.count)}"`), plain, wider)).To(Succeed())
+	})
+
+	It("asks of an object that a rule moves what it asks of one that carries over", func() {
+		Expect(attach(both(`database: "${request.spec.db}"`, `db: "${request.spec.?database}"`),
+			`{type: object, properties: {db: {type: object, properties: {port: {type: string}}}}}`,
+			`{type: object, properties: {database: {type: object, required: [tls], properties: {port: {type: integer}, tls: {type: boolean}}}}}`,
+		)).To(MatchError(And(
+			ContainSubstring("[0].set.spec.database.port: Required value: the field is of type string at v1 and integer at v2"),
+			ContainSubstring("[0].set.spec.database.tls: Required value: v2 requires the field"),
+			ContainSubstring("[1].set.spec.db.port: Required value"))))
+	})
 
 	It("refuses conversions with no API, beside the author's webhook, or over the limit", func() {
 		conversions, crd := parse[[]api.Conversion](thereBack), apiWith(plain, plain)

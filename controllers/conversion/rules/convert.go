@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,8 +9,6 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-
-	"github.com/troth-platform/troth/lib/expression"
 )
 
 // Convert gives a request at another version, and leaves its argument as it is. It fails only for a version that the
@@ -34,35 +31,39 @@ func (c *Converter) Convert(request *unstructured.Unstructured, to string) (*uns
 	}
 	metadata := readable(request)
 	earlier, shortfall := recorded(request), Shortfall{From: from}
-	content = earlier.withoutDefaults(content, from)
+	content = earlier.withoutDefaults(content, c.versions[from])
+	shortfall.Failures = c.inherited(earlier, to)
+	if shortfall.review(content, c.versions[from]); len(shortfall.Failures) > 0 {
+		shortfall.From = earlier.From
+	}
 	annotations := maps.Collect(maps.All(request.GetAnnotations()))
 	delete(annotations, shortfallAnnotation)
 
 	for _, s := range route {
 		takeKept(annotations, s.from.name)
+		source := origin{content: content, metadata: metadata, gaps: earlier.gapsBefore(s), marked: len(earlier.Failures) > 0, hasDefaults: s.from.name == from}
+		entries := takeKept(annotations, s.to.name)
 		plain, failures := s.apply(content, metadata)
-		gaps := earlier.fieldsAt(s.from.name)
-		next, refused := s.restore(plain, content, metadata, takeKept(annotations, s.to.name), gaps)
-		derived, _ := s.back.apply(next, metadata)
-		if !keep(annotations, s.from.name, content, derived, gaps) {
-			shortfall.Lossy = true
-		}
-		for _, failure := range append(failures, refused...) {
-			if !failure.Field.get(next).present && len(shortfall.Failures) < maxFailures {
-				if schema, _ := schemaAt(s.to.schema, failure.Field); schema != nil && schema.Default != nil {
-					failure.Default = defaultOf(schema).encode()
-				}
-				shortfall.Failures = append(shortfall.Failures, failure)
-			}
+		next, refused := s.restore(plain, source, entries)
+		invalid := s.dropInvalid(next, content, entries)
+		shortfall.review(next, s.to)
+		shortfall.add(slices.Concat(failures, refused, invalid), next, s.to)
+
+		// The API server fills in the defaults of the version that a request ends at, and of none on the way.
+		entries = s.toKeep(source, next, s.to.name == to, len(shortfall.Failures) > 0)
+		if len(entries) > maxKept {
+			shortfall.Lossy, shortfall.TooMany = true, true
+		} else {
+			keep(annotations, entries)
 		}
 		content = next
 	}
 
-	shortfall.Lossy = shortfall.Lossy || earlier.Lossy
+	shortfall.Lossy, shortfall.TooMany = shortfall.Lossy || earlier.Lossy, shortfall.TooMany || earlier.TooMany
 	if shortfall.record(annotations); apivalidation.ValidateAnnotationsSize(annotations) != nil {
 		// The API server would refuse the answer, and with it the whole list that this request is in.
 		maps.DeleteFunc(annotations, func(key, _ string) bool { return isOurs(key) })
-		Shortfall{From: from, Lossy: true}.record(annotations)
+		(&Shortfall{From: from, Lossy: true}).record(annotations)
 		makeRoom(annotations)
 	}
 	maps.Copy(result.Object, content)
@@ -97,62 +98,4 @@ func readable(request *unstructured.Unstructured) map[string]any {
 		maybe{annotations, len(annotations) > 0}.storeIn(metadata, "annotations")
 	}
 	return metadata
-}
-
-// apply converts a request's content by the rules alone. A rule whose input is missing
-// gives nothing, since fields are optional and server-side apply converts parts of requests.
-func (s *step) apply(content, metadata map[string]any) (map[string]any, []Failure) {
-	result, _ := fit(content, s.to.schema).object()
-	if result == nil {
-		result = map[string]any{}
-	}
-	for _, at := range s.mentioned() {
-		at.put(result, maybe{})
-	}
-	request := maps.Clone(content)
-	request["metadata"] = metadata
-	scope := s.env.NewScope(map[string]any{variable: request})
-	var failures []Failure
-	for _, one := range s.set {
-		value, err := s.evaluate(one, scope, request)
-		if err != nil {
-			failures = append(failures, Failure{Version: s.to.name, Field: one.path, Cause: err.Error()})
-		}
-		if value.present {
-			one.path.put(result, value)
-		}
-	}
-	return result, failures
-}
-
-func (s *step) evaluate(one assignment, scope *expression.Scope, request map[string]any) (maybe, error) {
-	value, present, err := one.value.Render(scope)
-	if failure := (*expression.Error)(nil); errors.As(err, &failure) && failure.Missing && one.lacksInput(request) {
-		return maybe{}, nil
-	}
-	if err != nil || !present {
-		return maybe{}, err
-	}
-	schema, _ := schemaAt(s.to.schema, one.path)
-	fitted := fit(value, schema)
-	if !fitted.present && value != nil {
-		return fitted, fmt.Errorf("its rule in %s yields %s, which does not fit the type %s", s.at, celName(value), describe(schema))
-	}
-	return fitted, nil
-}
-
-// lacksInput tells a field that the request does not have from a key that a rule's own table does not.
-func (a assignment) lacksInput(request map[string]any) bool {
-	for _, one := range a.value.Expressions {
-		for _, reference := range one.References {
-			read := path(reference.Path)
-			if computed := slices.Index(read, expression.Any); computed >= 0 {
-				read = read[:computed]
-			}
-			if input := read.get(request); !input.present || input.equals(some([]any{})) {
-				return true
-			}
-		}
-	}
-	return false
 }

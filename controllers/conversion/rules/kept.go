@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime"
-
 	"github.com/troth-platform/troth/lib/names"
 )
 
@@ -15,40 +13,123 @@ const (
 	// keptPrefix starts the annotations that hold what a version cannot. There is one for each field,
 	// because server-side apply finds out what to remove by comparing sets of fields across versions.
 	keptPrefix = "troth.dev/kept-"
-	// maxKept is for one version. More differences than this are kept as the objects that hold them.
-	maxKept = 64
+	// More differences than fewKept are kept as the objects that hold them, of which a version may have maxKept.
+	fewKept, maxKept = 64, 512
 	// The objects that hold them are never shallower than the fields of spec and status.
 	minKeptDepth, maxKeptDepth = 2, 8
 )
 
 // kept is a field that the way back to its version would not give as it was.
 type kept struct {
-	Version string `json:"version"`
-	Field   path   `json:"field"`
-	// Was is the field's value, and Derived what the way back gave. An edit shows as a change to that.
+	derivation
+
+	Version string          `json:"version"`
+	Field   path            `json:"field"`
 	Was     json.RawMessage `json:"was,omitempty"`
-	Derived json.RawMessage `json:"derived,omitempty"`
+	// Defaulted is the derivation once the API server has filled in defaults, if that differs. So a default is no edit.
+	Defaulted *derivation `json:"defaulted,omitempty"`
+	// WhileMarked is true if Defaulted counts only while the request is marked as not converted. Removing the mark accepts the defaults.
+	WhileMarked bool `json:"whileMarked,omitempty"`
 }
 
-// keep records in annotations how content differs from what the way back derives, but for the fields to skip.
-// It is false if there are too many differences.
-func keep(annotations map[string]string, version string, content, derived map[string]any, skip []path) bool {
+// derivation is what the way back gave for a field. An edit shows as a change to it.
+type derivation struct {
+	Derived json.RawMessage `json:"derived,omitempty"`
+	// Inputs is a hash of the fields that the rules read for it. It shows an edit from which they derive the same.
+	Inputs string `json:"inputs,omitempty"`
+}
+
+// origin is the request that a step converts.
+type origin struct {
+	content, metadata map[string]any
+	// gaps are the fields that a rule has failed to give content.
+	gaps []path
+	// marked is true if a rule has failed at any version.
+	marked bool
+	// hasDefaults is true at the version that the request came at.
+	hasDefaults bool
+}
+
+// lacks is true of a field that a rule failed to give, which is not one that somebody removed.
+func (o origin) lacks(at path) bool {
+	return !at.get(o.content).present && slices.ContainsFunc(o.gaps, at.overlaps)
+}
+
+// had is true if the field had, when it was kept, the value that it has in content.
+func (k kept) had(at path, content map[string]any) bool {
+	earlier := map[string]any{}
+	k.Field.put(earlier, decode(k.Was))
+	return at.within(k.Field) && at.get(earlier).equals(at.get(content))
+}
+
+// inputs hashes what the step's rules read for a field. It is empty if they read nothing.
+func (s *step) inputs(at path, content, metadata map[string]any) string {
+	reads, request := s.readsFor(at), withMetadata(content, metadata)
+	if len(reads) == 0 {
+		return ""
+	}
+	values := make([]string, len(reads))
+	for i, read := range reads {
+		values[i] = string(read.get(request).encode())
+	}
+	return names.ID(values...)
+}
+
+// toKeep says how source differs from what the way back derives from next, before and after next gets its defaults if it will.
+func (s *step) toKeep(source origin, next map[string]any, getsDefaults, marked bool) (entries []kept) {
+	derived, _ := s.back.apply(next, source.metadata)
+	filled, derivedFilled := next, derived
+	if getsDefaults {
+		if filled = s.to.withDefaults(next); !some(filled).equals(some(next)) {
+			derivedFilled, _ = s.back.apply(filled, source.metadata)
+		}
+	}
+	// An invalid value is noted even if it would come back, so that it is not taken for a new one then.
+	var invalid []path
+	for _, one := range s.from.invalidFields(source.content) {
+		invalid = append(invalid, one.at)
+	}
+	var found []path
 	for depth := maxKeptDepth; depth >= minKeptDepth; depth-- {
-		found := differences(nil, some(content), some(derived), depth)
-		if len(found) > maxKept {
+		found = slices.Concat(differences(nil, some(source.content), some(derived), depth), differences(nil, some(source.content), some(derivedFilled), depth))
+		for _, at := range invalid {
+			found = append(found, at[:min(depth, len(at))])
+		}
+		if found = outermost(found); len(found) <= fewKept {
+			break
+		}
+	}
+	for _, at := range slices.DeleteFunc(found, source.lacks) {
+		// The default that has filled a gap, however far from the failure, must not come back as the request's own value.
+		if schema, _ := schemaAt(s.from.schema, at); source.marked && source.hasDefaults && schema != nil && schema.Default != nil &&
+			!at.get(derived).present && at.get(source.content).equals(defaultOf(schema)) {
 			continue
 		}
-		for _, at := range found {
-			// A field that a rule failed to give is not one that somebody removed.
-			if !at.get(content).present && slices.ContainsFunc(skip, at.holds) {
-				continue
-			}
-			entry := kept{Version: version, Field: at, Was: at.get(content).encode(), Derived: at.get(derived).encode()}
-			annotations[keptPrefix+names.ID(append([]string{version}, at...)...)] = string(some(entry).encode())
+		entry := kept{Version: s.from.name, Field: at, Was: at.get(source.content).encode()}
+		entry.derivation = derivation{at.get(derived).encode(), s.back.inputs(at, next, source.metadata)}
+		if inputs := s.back.inputs(at, filled, source.metadata); inputs != entry.Inputs || !at.get(derivedFilled).equals(at.get(derived)) {
+			entry.Defaulted, entry.WhileMarked = &derivation{at.get(derivedFilled).encode(), inputs}, marked
 		}
-		return true
+		entries = append(entries, entry)
 	}
-	return false
+	return entries
+}
+
+// outermost leaves out the fields that are within another.
+func outermost(fields []path) (outer []path) {
+	slices.SortFunc(fields, slices.Compare)
+	for _, at := range fields {
+		if len(outer) == 0 || !at.within(outer[len(outer)-1]) {
+			outer = append(outer, at)
+		}
+	}
+	return outer
+}
+
+func keep(annotations map[string]string, entries []kept) {
+	for _, entry := range entries {
+		annotations[keptPrefix+names.ID(append([]string{entry.Version}, entry.Field...)...)] = string(some(entry).encode())
+	}
 }
 
 // takeKept removes from annotations what is kept for a version, and gives it.
@@ -63,83 +144,4 @@ func takeKept(annotations map[string]string, version string) (entries []kept) {
 		}
 	}
 	return entries
-}
-
-// restore puts what was kept into plain, which the rules have made of source. gaps are the fields that a rule has failed to give source.
-func (s *step) restore(plain, source, metadata map[string]any, entries []kept, gaps []path) (map[string]any, []Failure) {
-	entries = slices.DeleteFunc(entries, func(entry kept) bool { return !s.mayRestore(entry.Field, plain) })
-	if len(entries) == 0 {
-		return plain, nil
-	}
-	faults := s.to.faults(plain)
-	newFault := func(candidate map[string]any) string {
-		fresh := slices.DeleteFunc(s.to.faults(candidate), func(fault string) bool { return slices.Contains(faults, fault) })
-		if len(fresh) == 0 {
-			return ""
-		}
-		return slices.Min(fresh)
-	}
-	back, _ := s.back.apply(plain, metadata)
-	// undoes is true if a candidate would read back otherwise than source does, where plain would not.
-	undoes := func(candidate map[string]any) bool {
-		after, _ := s.back.apply(candidate, metadata)
-		return slices.ContainsFunc(differences(nil, some(after), some(back), maxKeptDepth), func(at path) bool {
-			// A rule that has been mended since may fill its gap.
-			isGap := !at.get(source).present && slices.ContainsFunc(gaps, at.holds)
-			return !isGap && at.get(back).equals(at.get(source))
-		})
-	}
-	if all := s.restored(plain, entries...); newFault(all) == "" && !undoes(all) {
-		return all, nil
-	}
-	var failures []Failure
-	result := plain
-	for _, entry := range entries {
-		candidate, parent := s.restored(result, entry), entry.Field[:len(entry.Field)-1]
-		switch fault := newFault(candidate); {
-		case undoes(candidate):
-		case fault == "":
-			result = candidate
-		case parent.get(plain).present && len(entry.Was) > 0:
-			failures = append(failures, Failure{Version: s.to.name, Field: entry.Field, Cause: "the value that an annotation keeps for it is not valid: " + fault})
-		}
-	}
-	return result, failures
-}
-
-// mayRestore keeps annotations, which anyone who edits a request can write, away from its identity and most of its status.
-// It also lets a field go with an object that has been removed.
-func (s *step) mayRestore(at path, plain map[string]any) bool {
-	if len(checkWritable(at, nil)) > 0 {
-		return false
-	}
-	if at.inStatus() && !slices.ContainsFunc(append(s.mentioned(), s.back.mentioned()...), at[:2].holds) {
-		return false
-	}
-	source := s.from.schema
-	for depth := 1; depth < len(at); depth++ {
-		source, _ = fieldSchema(source, at[depth-1])
-		parent := at[:depth].get(plain)
-		if _, isObject := parent.object(); !isObject && (parent.present || source != nil) {
-			return false
-		}
-	}
-	return true
-}
-
-func (s *step) restored(content map[string]any, entries ...kept) map[string]any {
-	result := runtime.DeepCopyJSON(content)
-	for _, entry := range entries {
-		schema, held := schemaAt(s.to.schema, entry.Field)
-		if !held {
-			continue
-		}
-		merged := merge(decode(entry.Derived), entry.Field.get(result), decode(entry.Was), schema)
-		if fitted := fit(merged.value, schema); !merged.present {
-			entry.Field.put(result, merged)
-		} else if fitted.present {
-			entry.Field.put(result, fitted)
-		}
-	}
-	return result
 }

@@ -6,12 +6,16 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/troth-platform/troth/lib/expression"
 )
 
 // path leads through objects to a field.
 type path []string
 
-func (p path) String() string        { return strings.Join(p, ".") }
+func (p path) String() string {
+	return strings.ReplaceAll(strings.Join(p, "."), expression.Any, anyItem)
+}
 func (p path) child(key string) path { return append(slices.Clip(p), key) }
 func (p path) inStatus() bool        { return len(p) > 0 && p[0] == "status" }
 
@@ -21,6 +25,16 @@ func (p path) within(outer path) bool {
 }
 
 func (p path) holds(inner path) bool { return inner.within(p) }
+
+func (p path) overlaps(other path) bool { return p.within(other) || p.holds(other) }
+
+// field cuts a path short where it enters the items of a list, or a key that is computed.
+func (p path) field() path {
+	if item := slices.Index(p, expression.Any); item >= 0 {
+		return p[:item]
+	}
+	return p
+}
 
 func (p path) get(object map[string]any) maybe {
 	found := some(object)

@@ -79,4 +79,38 @@ var _ = Describe("Any request", func() {
 			}
 		}
 	})
+
+	Describe("of an API with defaults", func() {
+		var things versions
+		BeforeEach(func() {
+			things = versionsWith(`[{from: v1, to: v2, set: {spec: {`+toReplicas+`}}}, {from: v2, to: v1, set: {spec: {`+toKnownSize+`}}}, {from: v2, to: v3}, {from: v3, to: v2}]`,
+				`team: {type: string}, size: {type: string, default: small}, ports: `+listOf(`number: {type: integer}, protocol: {type: string, default: TCP}`),
+				`team: {type: string}, replicas: {type: integer}, tier: {type: string, default: standard}, ports: `+listOf(`number: {type: integer}, protocol: {type: string}`),
+				`team: {type: string}, replicas: {type: integer, default: 3}, tier: {type: string}, ports: `+listOf(`number: {type: integer}, open: {type: boolean, default: true}`))
+			for version, values := range map[string]string{
+				"v1": `[[size, small, large, huge], [ports, [], [{number: 80}, {number: 53, protocol: UDP}]]]`,
+				"v2": `[[replicas, 1, 3, 5], [tier, standard, gold], [ports, [{number: 80}, {number: 53, protocol: UDP}]]]`,
+				"v3": `[[replicas, 1, 3, 5], [tier, standard, gold], [ports, [{number: 80}, {number: 53, open: false}]]]`,
+			} {
+				fields[version] = parse[[][]any](values)
+			}
+		})
+
+		It("changes only in the field that is edited, wherever it is stored and edited", func() {
+			for range rounds {
+				home, storage := anyVersion(), anyVersion()
+				original := things.defaulted(change(request(home, `spec: {team: a}`), 1).DeepCopy())
+				stored := things.defaulted(things.to(storage, original))
+				at := anyVersion()
+				written := things.defaulted(edit(things.to(at, stored), `spec: {team: b}`))
+				after := things.defaulted(things.to(storage, written))
+				Expect(after).To(haveContent(content(edit(stored, `spec: {team: b}`))), "made as %v\nwritten as %v", original, written)
+				if at == "v2" && at != home && at != storage {
+					// A write in the middle of a chain shows its defaults to the version on the far side.
+					continue
+				}
+				Expect(things.defaulted(things.to(home, after))).To(haveContent(content(edit(original, `spec: {team: b}`))), "made as %v\nstored as %v\nwritten as %v", original, stored, written)
+			}
+		})
+	})
 })

@@ -1,13 +1,14 @@
 package rules
 
 import (
-	"sync"
+	"fmt"
+	"maps"
+	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/kube-openapi/pkg/validation/spec"
-	"k8s.io/kube-openapi/pkg/validation/strfmt"
-	"k8s.io/kube-openapi/pkg/validation/validate"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/troth-platform/troth/lib/expression"
 )
 
 // props is a schema. nil holds any value.
@@ -47,32 +48,54 @@ func schemaAt(schema *props, at path) (_ *props, held bool) {
 	return schema, true
 }
 
+// fitting has what fit has left out.
+type fitting struct {
+	mismatches []mismatch
+	// unknown are the fields that the schema does not have.
+	unknown []path
+}
+
+// mismatch is a value of the wrong type.
+type mismatch struct {
+	at            path
+	found, wanted string
+}
+
+func (m mismatch) String() string {
+	return fmt.Sprintf("%s is %s where the type is %s", m.at, m.found, m.wanted)
+}
+
 // fit gives a copy of as much of a value as a schema can hold. Beside what the API server would
-// prune, it leaves out values of the wrong type, which would break server-side apply.
-func fit(value any, schema *props) maybe {
-	if !mayHold(schema, celName(value)) {
+// prune, it leaves out values of the wrong type, which would break server-side apply. A list that has one is left out whole.
+func (f *fitting) fit(at path, value any, schema *props) maybe {
+	if found := celName(value); !mayHold(schema, found) {
+		// The API server too takes a field that is null for an absent one.
+		if value != nil || at[len(at)-1] == expression.Any {
+			f.mismatches = append(f.mismatches, mismatch{at, found, describe(schema)})
+		}
 		return maybe{}
 	}
 	switch value := value.(type) {
 	case map[string]any:
 		fitted := make(map[string]any, len(value))
-		for key, entry := range value {
-			if child, held := fieldSchema(schema, key); held {
-				if schema != nil && schema.XEmbeddedResource && key == "metadata" {
-					child = nil
-				}
-				fit(entry, child).storeIn(fitted, key)
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			child, held := fieldSchema(schema, key)
+			if !held {
+				f.unknown = append(f.unknown, at.child(key))
+				continue
 			}
+			if schema != nil && schema.XEmbeddedResource && key == "metadata" {
+				child = nil
+			}
+			f.fit(at.child(key), value[key], child).storeIn(fitted, key)
 		}
 		return some(fitted)
 	case []any:
-		fitted := make([]any, len(value))
+		fitted, before := make([]any, len(value)), len(f.mismatches)
 		for i, item := range value {
-			one := fit(item, itemSchema(schema))
-			if !one.present {
+			if fitted[i] = f.fit(at.child(expression.Any), item, itemSchema(schema)).value; len(f.mismatches) > before {
 				return maybe{}
 			}
-			fitted[i] = one.value
 		}
 		return some(fitted)
 	}
@@ -108,24 +131,9 @@ func defaultOf(schema *props) maybe {
 	return value
 }
 
-// validator checks all of a schema but its x-kubernetes-validations.
-func validator(schema *props) func(map[string]any) []string {
-	parsed := sync.OnceValues(func() (*spec.Schema, error) {
-		encoded, err := json.Marshal(schema)
-		if err != nil {
-			return nil, err
-		}
-		openAPI := &spec.Schema{}
-		return openAPI, json.Unmarshal(encoded, openAPI)
-	})
-	return func(content map[string]any) (faults []string) {
-		openAPI, err := parsed()
-		if err != nil {
-			return []string{err.Error()}
-		}
-		for _, fault := range validate.NewSchemaValidator(openAPI, nil, "", strfmt.Default).Validate(content).Errors {
-			faults = append(faults, fault.Error())
-		}
-		return faults
-	}
+// withDefaults gives a copy of a request's content, as the API server would fill it in.
+func (v *version) withDefaults(content map[string]any) map[string]any {
+	content = runtime.DeepCopyJSON(content)
+	Default(content, v.schema)
+	return content
 }

@@ -39,6 +39,47 @@ func apiWith(specs ...string) *apiextensionsv1.CustomResourceDefinition {
 	return crd
 }
 
+// both has the rules for the spec from v1 to v2, and back.
+func both(there, back string) string {
+	return `[{from: v1, to: v2, set: {spec: {` + there + `}}}, {from: v2, to: v1, set: {spec: {` + back + `}}}]`
+}
+
+// versions is an API, and stands in for the API server's defaulting.
+type versions struct {
+	*rules.Converter
+
+	crd *apiextensionsv1.CustomResourceDefinition
+}
+
+// versionsWith takes the properties of each version's spec.
+func versionsWith(conversions string, properties ...string) versions {
+	GinkgoHelper()
+	specs := make([]string, len(properties))
+	for i, fields := range properties {
+		specs[i] = "{type: object, properties: {" + fields + "}}"
+	}
+	crd := apiWith(specs...)
+	Expect(rules.Attach(parse[[]api.Conversion](conversions), crd)).To(Succeed())
+	converter, err := rules.Of(crd)
+	Expect(err).NotTo(HaveOccurred())
+	return versions{converter, crd}
+}
+
+func (v versions) to(version string, from *unstructured.Unstructured) *unstructured.Unstructured {
+	GinkgoHelper()
+	return convert(v.Converter, from, version)
+}
+
+func (v versions) defaulted(request *unstructured.Unstructured) *unstructured.Unstructured {
+	request = request.DeepCopy()
+	for _, version := range v.crd.Spec.Versions {
+		if version.Name == request.GroupVersionKind().Version {
+			rules.Default(request.Object, version.Schema.OpenAPIV3Schema)
+		}
+	}
+	return request
+}
+
 // databases renames, splits, maps many values to few, reshapes a list, and has fields that only one version holds.
 func databases() *rules.Converter { return databasesWith(`{'small': 1, 'large': 3}`) }
 
