@@ -36,7 +36,7 @@ func (m *merger) mergeList(base, now, was []any, schema *props) []any {
 		merged = append(merged, placed{item, i, rank})
 	}
 	// Items that were added at the end stay there.
-	for i := len(now) - 1; i >= 0; i-- {
+	for i := range slices.Backward(now) {
 		if _, found := edits[i]; found {
 			break
 		}
