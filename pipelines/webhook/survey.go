@@ -66,8 +66,9 @@ func (e *evaluation) answerTo(question api.Observation) (answer pipelines.Answer
 	}
 	answer, answered = e.Worker.Answers[question.ID]
 	answered = answered && slices.ContainsFunc(e.before.Observations, func(asked api.Observation) bool { return equality.Semantic.DeepEqual(asked, question) })
-	unserved, known := answered && answer.Problem == "" && answer.Kind == "", answered && answer.Problem == ""
-	if e.Deleting && (unserved || !known && e.Worker.Hopeless && !e.neverAnswered()) {
+	known := answered && answer.Problem == ""
+	unserved, lost := known && answer.Kind == "", !known && e.Worker.Hopeless && !e.neverAnswered()
+	if e.Deleting && (unserved || lost) {
 		return pipelines.Answer{Kind: cmp.Or(e.state.Kinds[id], builtInKinds()[id])}, true
 	}
 	return answer, answered
@@ -84,10 +85,10 @@ var builtInKinds = sync.OnceValue(func() map[string]string {
 
 func (e *evaluation) show(seen *survey, question api.Observation, answer pipelines.Answer) {
 	into, typeKey := seen.related, answer.Kind+"."+question.APIVersion
-	var published func() map[childKey]*unstructured.Unstructured
 	if question.Own {
-		into, published = seen.children, sync.OnceValue(func() map[childKey]*unstructured.Unstructured { return e.publishedChildren(question) })
+		into = seen.children
 	}
+	published := sync.OnceValue(func() map[childKey]*unstructured.Unstructured { return e.publishedChildren(question) })
 	if into[typeKey] == nil {
 		into[typeKey] = map[string]*unstructured.Unstructured{}
 	}

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,9 +78,9 @@ func isTime(value any) bool {
 func (e *evaluation) parent() *unstructured.Unstructured {
 	parent := e.Object.DeepCopy()
 	parent.SetManagedFields(nil)
-	status := map[string]any{}
-	if shown, isMap := parent.Object["status"].(map[string]any); isMap {
-		maps.Copy(status, shown)
+	status, _ := parent.Object["status"].(map[string]any)
+	if status == nil {
+		status = map[string]any{}
 	}
 	if e.state.ObservedGeneration > 0 {
 		status["observedGeneration"] = e.state.ObservedGeneration
