@@ -23,6 +23,7 @@ import (
 	"github.com/troth-platform/troth/controllers/dryrun"
 	"github.com/troth-platform/troth/controllers/health"
 	"github.com/troth-platform/troth/controllers/internal/index"
+	"github.com/troth-platform/troth/controllers/metrics"
 	"github.com/troth-platform/troth/controllers/promise"
 	"github.com/troth-platform/troth/controllers/release"
 	"github.com/troth-platform/troth/controllers/request"
@@ -44,6 +45,8 @@ type Options struct {
 	Conversion *conversion.Endpoint
 	// StorePollInterval is how often stores are asked for outside changes. 0 is the default.
 	StorePollInterval time.Duration
+	// MetricsAddress is where /metrics is served. If it is empty or 0, it is not.
+	MetricsAddress string
 }
 
 // Caching limits a manager's cache, of the kinds that others use too, to agents' heartbeats and what was made for Promises.
@@ -82,12 +85,16 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
+	measured, err := metrics.Setup(ctx, mgr, options.MetricsAddress, kinds, options.Hub)
+	if err != nil {
+		return err
+	}
 	return cmp.Or(
 		promise.Setup(mgr, engine, kinds, options.Conversion),
 		conversion.Setup(mgr, clients, engine.Dynamic, options.Conversion),
 		health.Setup(mgr, clients),
 		release.Setup(mgr, clients, recorder),
 		dryrun.Setup(mgr, engine, kinds),
-		setupDelivery(ctx, mgr, options, recorder),
+		setupDelivery(ctx, mgr, options, recorder, measured),
 	)
 }

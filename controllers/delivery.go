@@ -8,14 +8,15 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/troth-platform/troth/controllers/destination"
+	"github.com/troth-platform/troth/controllers/metrics"
 	"github.com/troth-platform/troth/controllers/placement"
 	"github.com/troth-platform/troth/controllers/statestore"
 	"github.com/troth-platform/troth/controllers/work"
 )
 
 // setupDelivery adds the controllers that take a Work to its state stores.
-func setupDelivery(ctx context.Context, mgr ctrl.Manager, options Options, recorder events.EventRecorder) error {
-	stores, err := statestore.Setup(mgr, options.Clients, recorder, options.Settings, options.StorePollInterval)
+func setupDelivery(ctx context.Context, mgr ctrl.Manager, options Options, recorder events.EventRecorder, measured *metrics.Metrics) error {
+	stores, err := statestore.Setup(mgr, options.Clients, recorder, options.Settings, options.StorePollInterval, measured.Timed)
 	if err != nil {
 		return err
 	}

@@ -52,15 +52,18 @@ func declaredBucket(object *api.BucketStateStore) declared {
 		func(secret map[string][]byte) (store.Backend, error) { return bucket.Open(object.Spec, secret) }}
 }
 
+// Wrapper stands between a store's writer and its backend.
+type Wrapper func(api.StateStoreReference, store.Backend) store.Backend
+
 // Setup adds the controllers of both kinds. Stores are asked for outside changes at each pollInterval; 0 is the default.
-func Setup(mgr ctrl.Manager, clients kube.Clients, recorder events.EventRecorder, configured settings.Settings, pollInterval time.Duration) (*Registry, error) {
+func Setup(mgr ctrl.Manager, clients kube.Clients, recorder events.EventRecorder, configured settings.Settings, pollInterval time.Duration, wrap Wrapper) (*Registry, error) {
 	secrets, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
 	registry := &Registry{cache: clients, subscribers: map[string]Subscriber{}, stores: map[api.StateStoreReference]*entry{}}
 	newReconciler := func(kind string) *reconciler {
-		r := &reconciler{Clients: clients, kind: kind, registry: registry, recorder: recorder, writing: writing(configured.StoreInterval.Duration, pollInterval), selective: configured.SelectiveCache}
+		r := &reconciler{Clients: clients, kind: kind, registry: registry, recorder: recorder, wrap: wrap, writing: writing(configured.StoreInterval.Duration, pollInterval), selective: configured.SelectiveCache}
 		r.secrets = secretWatches{client: secrets, waker: &r.waker}
 		return r
 	}
@@ -98,6 +101,7 @@ type reconciler struct {
 	kind     string
 	registry *Registry
 	recorder events.EventRecorder
+	wrap     Wrapper
 	writing  store.Options
 	// selective hides the Secrets that are not labelled as the platform's.
 	selective bool
@@ -161,7 +165,7 @@ func (r *reconciler) open(ctx context.Context, ref api.StateStoreReference, spec
 		r.waker.Wake(client.ObjectKey{Name: ref.Name})
 		r.registry.storeChanged(ref)
 	}
-	writer := store.NewWriter(backend, options)
+	writer := store.NewWriter(r.wrap(ref, backend), options)
 	ctx, cancel := context.WithCancel(ctx)
 	ended := make(chan struct{})
 	go func() {

@@ -7,6 +7,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/bundle"
@@ -17,6 +18,8 @@ import (
 type Hub struct {
 	// Promises wakes the Promise controller.
 	Promises loop.Waker
+	// RunEnded, if set, is told once of each run that a status records as ended.
+	RunEnded func(promise string, action api.WorkflowAction, result RunResult)
 	// requests maps a Promise's name to the *loop.Waker of its kind's controller.
 	requests sync.Map
 

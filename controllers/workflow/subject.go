@@ -112,11 +112,13 @@ func (s *Subject) Save(ctx context.Context) error {
 		status = merged(status, shared)
 	}
 	edited.Object["status"] = status
+	read := s.Object.GetResourceVersion()
 	if err := s.patch(ctx, edited, "status"); err != nil {
 		return err
 	}
-	for _, event := range append(s.events, news(&s.saved, &s.Status, s.Owner.IsPromise())...) {
-		event.Announce(s.engine.Recorder, s.Object)
+	// Whatever was announced on the way, a status that ends up as it was is no news.
+	if s.Object.GetResourceVersion() != read {
+		s.tell()
 	}
 	for _, stored := range s.onSaved {
 		stored()

@@ -67,6 +67,11 @@ var (
 		name: "nginx", versionArgs: []string{"-v"},
 		condaPackage: "nginx",
 	}
+	// Promtool is Prometheus's checker of rules and metrics.
+	Promtool = Program{
+		name: "promtool", versionArgs: []string{"--version"}, minimum: "2.34",
+		condaPackage: "prometheus",
+	}
 	// GolangCILint is pinned because each release finds different things.
 	GolangCILint = Program{
 		name: "golangci-lint", versionArgs: []string{"--version"}, minimum: "2.12.2", exact: true,
@@ -76,7 +81,7 @@ var (
 
 // All lists the programs that Find knows.
 func All() []Program {
-	return []Program{Etcd, KubeAPIServer, Kubectl, Git, MinIO, Bubblewrap, Flux, Kustomize, SOPS, Nginx, GolangCILint}
+	return []Program{Etcd, KubeAPIServer, Kubectl, Git, MinIO, Bubblewrap, Flux, Kustomize, SOPS, Nginx, Promtool, GolangCILint}
 }
 
 // Name is the executable's name.
