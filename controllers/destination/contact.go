@@ -60,7 +60,7 @@ func (c contact) hear(lease *coordinationv1.Lease, now time.Time) contact {
 	if c.greeted.IsZero() {
 		c.greeted = now
 	}
-	if c.heard = now; c.told.Doubt == "" {
+	if c.heard = now; c.told.Doubt == "" && c.told.Mismatch() == "" {
 		c.vouched = now
 	}
 	return c
@@ -68,6 +68,10 @@ func (c contact) hear(lease *coordinationv1.Lease, now time.Time) contact {
 
 // judge gives the AgentConnected condition, and how long it holds if nothing more is heard.
 func (c contact) judge(was loop.Verdict, now time.Time) (loop.Verdict, time.Duration) {
+	// Its reports may mean something else than they seem to, so they stop counting at once.
+	if left := c.heard.Add(c.silence).Sub(now); left > 0 && c.told.Mismatch() != "" {
+		return loop.False(api.IncompatibleReason, c.told.Mismatch()), left
+	}
 	if left := c.vouched.Add(c.silence).Sub(now); left > 0 {
 		return loop.True("Reporting", "The agent is reporting"), left
 	}

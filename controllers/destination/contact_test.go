@@ -27,11 +27,12 @@ type beat struct {
 	seen, stamped int
 	doubt         string
 	seconds       int32
+	protocol      int32
 }
 
 func (b beat) lease() *coordinationv1.Lease {
 	return &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{troth.HeartbeatAnnotation: troth.Heartbeat{Doubt: b.doubt}.Encode()}},
+		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{troth.HeartbeatAnnotation: troth.Heartbeat{Doubt: b.doubt, Release: troth.Release{OldestProtocol: b.protocol, NewestProtocol: b.protocol}}.Encode()}},
 		Spec:       coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: second(b.stamped)}, LeaseDurationSeconds: &b.seconds},
 	}
 }
@@ -62,5 +63,20 @@ var _ = DescribeTable("contact with an agent, for a manager that started at seco
 	Entry("a silent worker that is back with doubts", silent, []beat{{seen: 90, stamped: 90, doubt: "x"}}, 90, "CannotVouch", 40*time.Second),
 	Entry("a new agent that is starting", never, []beat{{seen: 90, stamped: 90, doubt: "x"}}, 91, "Starting", 39*time.Second),
 	Entry("a new agent that never gets started", never, []beat{{seen: 90, stamped: 90, doubt: "x"}, {seen: 130, stamped: 130, doubt: "x"}}, 130, "CannotVouch", 40*time.Second),
+	Entry("an agent that is replaced by one of a later protocol", reporting, []beat{{seen: 5, stamped: 5}, {seen: 6, stamped: 6, protocol: 9}}, 6, api.IncompatibleReason, 40*time.Second),
+	Entry("such an agent that stops", silent, []beat{{seen: 6, stamped: 6, protocol: 9}}, 46, "Silent", enrolmentCheck),
+	Entry("such an agent that is replaced in turn", silent, []beat{{seen: 6, stamped: 6, protocol: 9}, {seen: 7, stamped: 7, protocol: 1}}, 7, "Reporting", 40*time.Second),
 	Entry("a Lease that claims a year", never, []beat{{seen: 0, stamped: 0, seconds: 365 * 86400}}, 0, "Reporting", troth.MaxSilence),
+)
+
+var _ = DescribeTable("a heartbeat, for a manager that speaks protocols 2 and 3",
+	func(heartbeat, want string) {
+		told := troth.HeartbeatOf(&metav1.ObjectMeta{Annotations: map[string]string{troth.HeartbeatAnnotation: heartbeat}})
+		Expect(told.MismatchWith(troth.Release{OldestProtocol: 2, NewestProtocol: 3})).To(Equal(want))
+	},
+	Entry("that names no protocol", `{"mode": "apply"}`, "The agent speaks protocol 1, and the manager protocols 2 to 3; upgrade the agent with troth worker join"),
+	Entry("from an older agent", `{"oldestProtocol": 1, "newestProtocol": 2}`, ""),
+	Entry("from a newer agent", `{"oldestProtocol": 3, "newestProtocol": 4}`, ""),
+	Entry("from one that is too new, with fields of other types", `{"doubt": [], "oldestProtocol": 4, "newestProtocol": 5}`,
+		"The agent speaks protocols 4 to 5, and the manager protocols 2 to 3; upgrade the platform with troth install, or join the worker again with the platform's version"),
 )

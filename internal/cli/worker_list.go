@@ -23,7 +23,7 @@ func newWorkerListCommand(shared *workerFlags) *cobra.Command {
 	var output string
 	command := &cobra.Command{
 		Use:   "list",
-		Short: "Show each worker's mode, labels, load, last contact and revision",
+		Short: "Show each worker's mode, labels, load, last contact, revision and version",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if output != "" && output != "json" {
@@ -52,7 +52,7 @@ func workerTable(workers []join.Worker, now time.Time) string {
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "NAME\tMODE\tSTATUS\tLOAD\tLAST CONTACT\tREVISION\tLABELS")
+	fmt.Fprintln(table, "NAME\tMODE\tSTATUS\tLOAD\tLAST CONTACT\tREVISION\tVERSION\tLABELS")
 	for _, worker := range workers {
 		mode, contact := worker.Mode, ""
 		if worker.GitOps != "" {
@@ -63,7 +63,7 @@ func workerTable(workers []join.Worker, now time.Time) string {
 		}
 		cells := []string{
 			worker.Name, mode, worker.Status, fmt.Sprintf("%d/%d ready", worker.Load.ReadyRequests, worker.Load.Requests),
-			contact, worker.Revision[:min(len(worker.Revision), revisionShown)], labels.Set(worker.Labels).String(),
+			contact, worker.Revision[:min(len(worker.Revision), revisionShown)], worker.Version, labels.Set(worker.Labels).String(),
 		}
 		for i, cell := range cells {
 			// An agent's words must not steer the terminal.

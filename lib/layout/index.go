@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -108,14 +109,24 @@ func (i Index) Encode() []byte {
 	return append(content, '\n')
 }
 
+// ErrLaterFormat means that an index was written by a later release, in a format that this one does not know.
+var ErrLaterFormat = errors.New("upgrade the agent")
+
 // ParseIndex reads an index's file, and refuses one that was edited or is of a later format.
 func ParseIndex(content []byte) (Index, error) {
+	// In a later format, any other field may have another type.
+	var format struct {
+		Version int `json:"version"`
+	}
+	if json.Unmarshal(content, &format) == nil && format.Version > askingVersion {
+		return Index{}, fmt.Errorf("index format %d is later than the formats up to %d that this agent reads; %w", format.Version, askingVersion, ErrLaterFormat)
+	}
 	var index Index
 	if err := json.Unmarshal(content, &index); err != nil {
 		return Index{}, fmt.Errorf("not a placement index: %w", err)
 	}
 	if index.Version != indexVersion && index.Version != askingVersion {
-		return Index{}, fmt.Errorf("index format %d is not one of the formats up to %d that this agent reads; upgrade the agent", index.Version, askingVersion)
+		return Index{}, fmt.Errorf("not a placement index: there is no format %d", index.Version)
 	}
 	if index.Digest != index.withDigest().Digest {
 		return Index{}, fmt.Errorf("index %q does not match its digest; the platform restores edited files", index.ID)

@@ -73,5 +73,7 @@ var _ = Describe("an index", func() {
 		edit := func(from, to string) []byte { return bytes.Replace(index.Encode(), []byte(from), []byte(to), 1) }
 		Expect(layout.ParseIndex(edit(`"order"`, `"removed": true, "order"`))).Error().To(MatchError(ContainSubstring("digest")))
 		Expect(layout.ParseIndex(edit(`"version": 1`, `"version": 3`))).Error().To(MatchError(ContainSubstring("upgrade the agent")))
+		Expect(layout.ParseIndex([]byte(`{"files": "elsewhere", "version": 3}`))).Error().To(MatchError(layout.ErrLaterFormat))
+		Expect(layout.ParseIndex([]byte(`{}`))).Error().To(MatchError(ContainSubstring("not a placement index")))
 	})
 })

@@ -209,6 +209,9 @@ func (a *agent) pull(ctx context.Context) (settled bool, err error) {
 		return false, err
 	}
 	placements, err := a.source.read(ctx, snapshot)
+	if placements == nil {
+		return false, err
+	}
 	a.witness.pulled(placements)
 	a.keeper.observe(placements)
 	a.heartbeat.update(func(told *troth.Heartbeat) { told.Revision = snapshot.Revision() })

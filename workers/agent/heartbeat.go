@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/lib/version"
 )
 
 // missedHeartbeats is how many may go missing before the platform calls the worker silent.
@@ -31,7 +32,10 @@ type heartbeat struct {
 func newHeartbeat(c client.Client, namespace string, options Options, witness *witness) *heartbeat {
 	return &heartbeat{
 		client: c, namespace: namespace, interval: options.HeartbeatInterval.Duration, witness: witness,
-		changed: make(chan struct{}, 1), told: troth.Heartbeat{Mode: string(options.Mode), Installation: options.Installation},
+		changed: make(chan struct{}, 1), told: troth.Heartbeat{
+			Mode: string(options.Mode), Installation: options.Installation,
+			Release: troth.Release{Version: version.Number, OldestProtocol: troth.OldestProtocol, NewestProtocol: troth.NewestProtocol},
+		},
 	}
 }
 

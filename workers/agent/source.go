@@ -44,6 +44,7 @@ type reading struct {
 
 // read gives every placement that has an index; one that has not changed is the same pointer as
 // before. The error is about a placement that was unreadable twice running, as once may be a write in progress.
+// If an index is of a later format it gives none: that one may list objects which the others have dropped.
 func (s *source) read(ctx context.Context, snapshot store.Snapshot) (map[string]*placement, error) {
 	tokens := snapshot.Files()
 	ids := indexedIDs(tokens)
@@ -61,6 +62,11 @@ func (s *source) read(ctx context.Context, snapshot store.Snapshot) (map[string]
 	}
 	_ = group.Wait()
 
+	for _, one := range readings {
+		if errors.Is(one.err, layout.ErrLaterFormat) {
+			return nil, fmt.Errorf("%w; until then it acts on no change in the store", one.err)
+		}
+	}
 	var lasting error
 	placements, next := make(map[string]*placement, len(ids)), make(map[string]reading, len(ids))
 	for i, id := range ids {

@@ -13,6 +13,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
 	"github.com/troth-platform/troth/lib/names"
+	"github.com/troth-platform/troth/lib/version"
 )
 
 const pageSize = 500
@@ -32,6 +33,8 @@ type Worker struct {
 	LastContact time.Time `json:"lastContact,omitzero"`
 	// Revision is the one that the agent last pulled.
 	Revision string `json:"revision,omitempty"`
+	// Version is the agent's.
+	Version string `json:"version,omitempty"`
 }
 
 // Load is what is placed on a worker.
@@ -95,6 +98,9 @@ func workerOf(destination *api.Destination, lease *coordinationv1.Lease) Worker 
 		joined, _ := recordOf(destination)
 		told := troth.HeartbeatOf(lease)
 		worker.Mode, worker.GitOps, worker.Revision = cmp.Or(told.Mode, string(joined.Mode)), joined.GitOps, told.Revision
+		if version.Valid(told.Version) {
+			worker.Version = told.Version
+		}
 		if lease.Spec.RenewTime != nil {
 			worker.LastContact = lease.Spec.RenewTime.UTC().Truncate(time.Second)
 		}

@@ -18,6 +18,8 @@ const (
 
 // Heartbeat is what an agent says of itself.
 type Heartbeat struct {
+	Release `json:",inline"`
+
 	// Mode is apply, observe or directory.
 	Mode string `json:"mode,omitempty"`
 	// Installation tells an agent from the one that it replaced.
@@ -32,11 +34,16 @@ type Heartbeat struct {
 	KeyGeneration int64 `json:"keyGeneration,omitempty"`
 }
 
-// HeartbeatOf gives the zero Heartbeat for a Lease that holds none.
+// HeartbeatOf gives the zero Heartbeat for a Lease that holds none. Of one in a protocol that this release does not speak, it gives only the Release.
 func HeartbeatOf(lease metav1.Object) Heartbeat {
-	var told Heartbeat
-	if json.Unmarshal([]byte(lease.GetAnnotations()[HeartbeatAnnotation]), &told) != nil {
+	encoded := []byte(lease.GetAnnotations()[HeartbeatAnnotation])
+	var release Release
+	if json.Unmarshal(encoded, &release) != nil {
 		return Heartbeat{}
+	}
+	var told Heartbeat
+	if release.Mismatch() != "" || json.Unmarshal(encoded, &told) != nil {
+		return Heartbeat{Release: release}
 	}
 	return told
 }
