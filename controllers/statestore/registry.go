@@ -48,6 +48,7 @@ type Store struct {
 
 	writer   *store.Writer
 	registry *Registry
+	viewer   viewer
 }
 
 // Health is the writer's.

@@ -45,7 +45,17 @@ type Rig struct {
 // Start starts a cluster with Troth installed and no manager. Call it in BeforeSuite.
 func Start(ctx context.Context) *Rig {
 	GinkgoHelper()
-	r := StartBare(ctx)
+	return StartBare(ctx).install(ctx)
+}
+
+// Another is Start for a further cluster, which stops with the calling Ginkgo node.
+func (r *Rig) Another(ctx context.Context) *Rig {
+	GinkgoHelper()
+	return bare(ctx, r.Cluster.Another()).install(ctx)
+}
+
+func (r *Rig) install(ctx context.Context) *Rig {
+	GinkgoHelper()
 	Eventually(install.Apply).WithArguments(ctx, r.Config, install.Options{WithoutDeployment: true}).Should(Succeed())
 	return r
 }
@@ -59,7 +69,12 @@ func StartBare(ctx context.Context) *Rig {
 	store, err := images.Default()
 	Expect(err).NotTo(HaveOccurred())
 	shellimage.Load(store)
-	r := &Rig{Cluster: testenv.StartCluster(), localDir: GinkgoT().TempDir()}
+	return bare(ctx, testenv.StartCluster())
+}
+
+func bare(ctx context.Context, cluster *testenv.Cluster) *Rig {
+	GinkgoHelper()
+	r := &Rig{Cluster: cluster, localDir: GinkgoT().TempDir()}
 	// The cluster comes with the bare CRDs, which an installation would take for those of Kratix.
 	Expect(r.Client.DeleteAllOf(ctx, &apiextensionsv1.CustomResourceDefinition{})).To(Succeed())
 	Eventually(func() ([]apiextensionsv1.CustomResourceDefinition, error) {

@@ -44,6 +44,17 @@ func StartCluster() *Cluster {
 	GinkgoHelper()
 	awaitTurn()
 	log.SetLogger(GinkgoLogr)
+	return start()
+}
+
+// Another starts a further cluster in this one's turn, which stops with the calling Ginkgo node.
+func (*Cluster) Another() *Cluster {
+	GinkgoHelper()
+	return start()
+}
+
+func start() *Cluster {
+	GinkgoHelper()
 	scheme := kube.NewScheme()
 	env := &envtest.Environment{
 		Scheme:                   scheme,
