@@ -26,10 +26,19 @@ rules:
   # Leader election.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [troth-manager]
+    verbs: [get, update]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  # The settings.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kratix]
+    verbs: [get]
   # The address that pipelines' pods upload to.
   - apiGroups: [""]
     resources: [services]

@@ -164,7 +164,6 @@ rules:
   - platform.kratix.io
   resources:
   - destinations
-  - healthrecords
   - promisereleases
   verbs:
   - get
@@ -178,6 +177,7 @@ rules:
   - promiserevisions
   - promises
   - resourcebindings
+  - workplacements
   verbs:
   - create
   - delete
@@ -197,7 +197,14 @@ rules:
 - apiGroups:
   - platform.kratix.io
   resources:
-  - workplacements
+  - healthrecords
+  verbs:
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - platform.kratix.io
+  resources:
   - works
   verbs:
   - create

@@ -17,7 +17,7 @@ import (
 	"github.com/troth-platform/troth/lib/kube"
 )
 
-// +kubebuilder:rbac:groups=platform.kratix.io,resources=healthrecords,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=platform.kratix.io,resources=healthrecords,verbs=list;watch;patch
 
 // These keep outside checks from filling a request's status, which would stop its workflow.
 const (

@@ -167,8 +167,10 @@ func (r *reconciler) startKind(ctx context.Context, promise string, served *crd)
 		Account: client.ObjectKey{Namespace: api.SystemNamespace, Name: api.ManagerName},
 		Labels:  map[string]string{api.PromiseNameLabel: promise},
 		Rules: []rbacv1.PolicyRule{{
-			APIGroups: []string{resource.Group}, Resources: []string{resource.Resource, resource.Resource + "/status"},
+			APIGroups: []string{resource.Group}, Resources: []string{resource.Resource},
 			Verbs: []string{"get", "list", "watch", "create", "patch", "delete"},
+		}, {
+			APIGroups: []string{resource.Group}, Resources: []string{resource.Resource + "/status"}, Verbs: []string{"patch"},
 		}},
 	}
 	role := "troth-manager:" + promise

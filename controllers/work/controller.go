@@ -24,7 +24,8 @@ import (
 	"github.com/troth-platform/troth/lib/workload"
 )
 
-// +kubebuilder:rbac:groups=platform.kratix.io,resources=works;workplacements,verbs=get;list;watch;create;update;patch;delete
+// +kubebuilder:rbac:groups=platform.kratix.io,resources=works,verbs=get;list;watch;create;update;patch;delete
+// +kubebuilder:rbac:groups=platform.kratix.io,resources=workplacements,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=platform.kratix.io,resources=works/status,verbs=patch
 // +kubebuilder:rbac:groups=platform.kratix.io,resources=works/finalizers,verbs=update
 // +kubebuilder:rbac:groups=platform.troth.dev,resources=chunks,verbs=get;list;create;delete

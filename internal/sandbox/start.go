@@ -77,6 +77,9 @@ func (s *supervisor) startTroth(ctx context.Context) (err error) {
 	if err := install.Apply(installing, config, install.Options{WithoutDeployment: true}); err != nil {
 		return s.dir.withLog(platformName, fmt.Errorf("cannot install Troth: %w", err))
 	}
+	if err := install.AllowLocal(installing, s.platform); err != nil {
+		return s.dir.withLog(platformName, fmt.Errorf("cannot install Troth: %w", err))
+	}
 	if err := s.await(ctx, platformName, s.followGitRemote); err != nil {
 		return err
 	}
