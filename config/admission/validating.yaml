@@ -72,9 +72,6 @@ webhooks:
       - name: spec-changes
         expression: >-
           oldObject == null || object.?spec != oldObject.?spec
-      - name: names-another-namespace
-        expression: >-
-          !(object.?spec.?resourceRequestRef[?'namespace'].orValue('') in ['', request.namespace])
     admissionReviewVersions: [v1]
     failurePolicy: Fail
     sideEffects: None

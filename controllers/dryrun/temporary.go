@@ -15,12 +15,12 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/controllers/request"
 	"github.com/troth-platform/troth/controllers/workflow"
-	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
 )
 
-func temporaryName(run *api.DryRun) string { return names.Hashed("kratix-dry-run-" + run.Name) }
+func temporaryName(run *api.DryRun) string { return request.TemporaryName(run) }
 
 func temporaryOwner(run *api.DryRun) pipelines.Owner {
 	return pipelines.Owner{Promise: run.Spec.PromiseRef.Name, Namespace: run.Namespace, Name: temporaryName(run)}

@@ -12,10 +12,14 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/controllers/workflow"
+	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
 )
 
 // +kubebuilder:rbac:groups=platform.kratix.io,resources=dryruns,verbs=get
+
+// TemporaryName names the request that is made for a DryRun.
+func TemporaryName(run *api.DryRun) string { return names.Hashed("kratix-dry-run-" + run.Name) }
 
 // standIn lets a DryRun's temporary request pass for the one that it names: it
 // runs at that one's version, and its pipelines read that one with the proposed spec.
@@ -33,6 +37,10 @@ func (r *reconciler) standIn(ctx context.Context, s *workflow.Subject, promise *
 		return loop.False(api.VersionUnavailableReason, "Its DryRun "+owner+" has gone; delete this request"), nil
 	} else if err != nil {
 		return loop.Verdict{}, err
+	}
+	// Anyone may label a request, and only this one was made for what admission let the DryRun's writer see.
+	if dryRun.Spec.PromiseRef.Name != promise.Name || TemporaryName(&dryRun) != s.Owner.Name {
+		return loop.False(api.VersionUnavailableReason, "It was not made for DryRun "+owner+"; delete this request"), nil
 	}
 	target := pipelines.Owner{Promise: promise.Name, Namespace: cmp.Or(dryRun.Spec.ResourceRequestRef.Namespace, dryRun.Namespace), Name: dryRun.Spec.ResourceRequestRef.Name}
 	live, err := r.kind.Get(client.ObjectKey{Namespace: target.Namespace, Name: target.Name})

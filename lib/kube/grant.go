@@ -81,11 +81,26 @@ func (c Clients) ensureAccess(ctx context.Context, ownerLabel string, want clien
 	if owner := want.GetLabels()[ownerLabel]; have.GetLabels()[ownerLabel] != owner {
 		return fmt.Errorf("it exists without the label %s=%s; rename or delete it", ownerLabel, owner)
 	}
+	if role := boundRole(have); role != boundRole(want) {
+		// Its subjects would get another role than the one that is meant for them.
+		return fmt.Errorf("it exists, and binds the %s %s; rename or delete it", role.Kind, role.Name)
+	}
 	patch := client.MergeFrom(Copy(have))
 	if !copyAccess(want, have) {
 		return nil
 	}
 	return c.Patch(ctx, have, patch)
+}
+
+// boundRole is zero for an object that is not a binding.
+func boundRole(object client.Object) rbacv1.RoleRef {
+	switch binding := object.(type) {
+	case *rbacv1.RoleBinding:
+		return binding.RoleRef
+	case *rbacv1.ClusterRoleBinding:
+		return binding.RoleRef
+	}
+	return rbacv1.RoleRef{}
 }
 
 // copyAccess reports whether it changed to.

@@ -31,6 +31,8 @@ func Access(run *pipelines.Run) []client.Object {
 		grant.Rules = []rbacv1.PolicyRule{
 			{APIGroups: group, Resources: resources, Verbs: []string{"get", "list"}},
 			{APIGroups: group, Resources: resources, Verbs: []string{"update", "patch"}, ResourceNames: []string{run.Owner.Promise}},
+			// By this mark, the policy in config/admission keeps the pipeline from editing the spec, and so its own rights.
+			{APIGroups: group, Resources: []string{run.Plural + "/pipeline"}, Verbs: []string{"use"}, ResourceNames: []string{run.Owner.Promise}},
 		}
 		objects = append(objects, grant.ClusterWide(id, id)...)
 	} else {

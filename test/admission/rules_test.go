@@ -265,7 +265,7 @@ var _ = Describe("admission", Ordered, ContinueOnFailure, func() {
 			s.Create(&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{rule}})
 			s.Create(&rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: meta.Name}, Subjects: []rbacv1.Subject{{Kind: "Group", Name: "developers"}}})
 		}
-		grant(s.ID, rbacv1.PolicyRule{APIGroups: []string{api.GroupVersion.Group}, Resources: []string{"dryruns"}, Verbs: []string{"create", "patch"}})
+		grant(s.ID, rbacv1.PolicyRule{APIGroups: []string{api.GroupVersion.Group, s.ID + ".example.com"}, Resources: []string{"dryruns", "things"}, Verbs: []string{"get", "create", "patch"}})
 		grant(other, rbacv1.PolicyRule{APIGroups: []string{s.ID + ".example.com"}, Resources: []string{"things"}, ResourceNames: []string{"shared"}, Verbs: []string{"get"}})
 		developer := connect(func(config *rest.Config) {
 			config.Impersonate = rest.ImpersonationConfig{UserName: "developer", Groups: []string{"developers"}}
@@ -279,11 +279,13 @@ var _ = Describe("admission", Ordered, ContinueOnFailure, func() {
 			return developer.Create(ctx, newDryRun(namespace, name), client.DryRunAll)
 		}
 
-		Eventually(try).WithArguments("", "private").Should(Succeed())
-		Expect(try(s.ID, "private")).To(Succeed())
+		Eventually(try).WithArguments("", "private").Should(refusal("install the Promise first"))
 		Expect(try(other, "shared")).To(refusal("install the Promise first"))
+		Expect(offer(newDryRun(other, "shared"))).To(Succeed(), "an administrator may read whatever the Promise will serve")
 		s.Promise()
 		Eventually(try).WithArguments(other, "shared").Should(Succeed())
+		Expect(try("", "private")).To(Succeed())
+		Expect(try(s.ID, "private")).To(Succeed())
 		Expect(try(other, "private")).To(refusal(`"developer" may not get things.`, other))
 
 		stored := newDryRun(other, "shared")
