@@ -48,7 +48,24 @@ func (r *reconciler) present(ctx context.Context, s *workflow.Subject) (loop.Ver
 	if shortfall := rules.ShortfallOf(shown); shortfall != nil {
 		return loop.False(api.ConversionFailedReason, "It cannot be converted for its pipelines: "+shortfall.String()), nil
 	}
-	return loop.Verdict{}, nil
+	return validate(ctx, s, shown)
+}
+
+// validate holds a request that may have been written at another version to the rules of the one that its pipelines read.
+// One that has run for its present spec is let be, as the API server does after a rule is tightened.
+func validate(ctx context.Context, s *workflow.Subject, shown *unstructured.Unstructured) (loop.Verdict, error) {
+	written := s.Definition.CRD
+	if written == nil || s.Status.ObservedGeneration == s.Object.GetGeneration() {
+		return loop.Verdict{}, nil
+	}
+	if len(written.Spec.Versions) == 1 && shown == s.Object {
+		return loop.Verdict{}, nil
+	}
+	broken, err := brokenRule(ctx, shown, definition.Schema(written))
+	if broken == "" {
+		return loop.Verdict{}, err
+	}
+	return loop.False(api.ConversionFailedReason, fmt.Sprintf("It is not valid at %s, which its pipelines read: %s; correct it at that version", definition.Resource(written).Version, broken)), nil
 }
 
 // look puts a lens between a request and its pipelines, which expect the defaults of their own schema.
