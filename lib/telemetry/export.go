@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
@@ -120,16 +121,27 @@ func locate(options *settings.Telemetry) (collector, error) {
 	return to, nil
 }
 
+// route refuses a request for any server but the collector, since net/http repeats headers after a redirect.
+// It stands in for the choice of a proxy, because a client of our own would ignore OTEL_EXPORTER_OTLP_CERTIFICATE and its kin.
+func (c collector) route(request *http.Request) (*url.URL, error) {
+	if request.URL.Scheme != c.address.Scheme || request.URL.Host != c.address.Host {
+		return nil, errors.New("the collector redirects to another server; set telemetry.endpoint to the final address")
+	}
+	return http.ProxyFromEnvironment(request)
+}
+
 func (c collector) traces(ctx context.Context) (sdktrace.SpanExporter, error) {
 	if c.http {
-		return otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(c.address.JoinPath("v1/traces").String()), otlptracehttp.WithHeaders(c.headers))
+		return otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(c.address.JoinPath("v1/traces").String()), otlptracehttp.WithHeaders(c.headers),
+			otlptracehttp.WithProxy(c.route))
 	}
 	return otlptracegrpc.New(ctx, otlptracegrpc.WithEndpointURL(c.address.String()), otlptracegrpc.WithHeaders(c.headers))
 }
 
 func (c collector) metrics(ctx context.Context) (sdkmetric.Exporter, error) {
 	if c.http {
-		return otlpmetrichttp.New(ctx, otlpmetrichttp.WithEndpointURL(c.address.JoinPath("v1/metrics").String()), otlpmetrichttp.WithHeaders(c.headers))
+		return otlpmetrichttp.New(ctx, otlpmetrichttp.WithEndpointURL(c.address.JoinPath("v1/metrics").String()), otlpmetrichttp.WithHeaders(c.headers),
+			otlpmetrichttp.WithProxy(c.route))
 	}
 	return otlpmetricgrpc.New(ctx, otlpmetricgrpc.WithEndpointURL(c.address.String()), otlpmetricgrpc.WithHeaders(c.headers))
 }

@@ -58,7 +58,9 @@ func newRole(transport *http.Transport) (*role, error) {
 	default:
 		source.name, source.Endpoint = "the node's role", strings.TrimRight(os.Getenv("AWS_EC2_METADATA_SERVICE_ENDPOINT"), "/")
 	}
-	source.Client = &http.Client{Transport: direct, Timeout: remote.AnswerTimeout}
+	// A redirect would send the pod's token on, in a header or in the body.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	source.Client = &http.Client{Transport: direct, Timeout: remote.AnswerTimeout, CheckRedirect: stay}
 	return source, nil
 }
 

@@ -137,7 +137,8 @@ func (s *Store) recentFailure(key pullKey) error {
 func (s *Store) download(ctx context.Context, ref name.Reference, identity authn.Authenticator) (*Image, error) {
 	ctx, cancel := context.WithTimeout(ctx, pullTimeout)
 	defer cancel()
-	source, err := remote.Image(ref, remote.WithContext(ctx), remote.WithAuth(identity), remote.WithPlatform(platform))
+	source, err := remote.Image(ref, remote.WithContext(ctx), remote.WithAuth(identity), remote.WithPlatform(platform),
+		remote.WithTransport(loginGuard{remote.DefaultTransport}))
 	if err != nil {
 		return nil, err
 	}
