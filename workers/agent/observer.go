@@ -32,6 +32,7 @@ func newObserver(within scope, config *rest.Config, reports *reporter) (*observe
 	if err != nil {
 		return nil, err
 	}
+	worker.listsOnly = true
 	watchClient, err := newVigilClient(config, worker)
 	if err != nil {
 		return nil, err

@@ -32,6 +32,8 @@ const (
 type worker struct {
 	config *rest.Config
 	http   *http.Client
+	// listsOnly is for an agent that lacks the verb get, which on every resource would include pods/exec.
+	listsOnly bool
 
 	mu      sync.Mutex
 	current client.Client
@@ -166,9 +168,28 @@ func (w *worker) getMapped(ctx context.Context, r ref, version string) (*unstruc
 	if err != nil {
 		return nil, err
 	}
+	if w.listsOnly {
+		return listOne(ctx, c, mapping, r)
+	}
 	live := &unstructured.Unstructured{}
 	live.SetGroupVersionKind(mapping.GroupVersionKind)
 	return live, c.Get(ctx, client.ObjectKey{Namespace: r.namespace, Name: r.name}, live)
+}
+
+// listOne reads an object as a list of one name, which the API server answers without reading the others.
+func listOne(ctx context.Context, c client.Reader, mapping *meta.RESTMapping, r ref) (*unstructured.Unstructured, error) {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(mapping.GroupVersionKind.GroupVersion().WithKind(mapping.GroupVersionKind.Kind + "List"))
+	if err := c.List(ctx, list, client.InNamespace(r.namespace), client.MatchingFields{metav1.ObjectNameField: r.name}); err != nil {
+		return nil, err
+	}
+	// An aggregated API may ignore the selector.
+	for i := range list.Items {
+		if list.Items[i].GetName() == r.name {
+			return &list.Items[i], nil
+		}
+	}
+	return nil, apierrors.NewNotFound(mapping.Resource.GroupResource(), r.name)
 }
 
 func isNamespaced(mapping *meta.RESTMapping) bool {

@@ -82,7 +82,8 @@ func (p *plan) rights() []client.Object {
 	}}}
 	delivered := kube.Grant{Account: account, Rules: []rbacv1.PolicyRule{{APIGroups: all, Resources: all, Verbs: all}}}
 	if p.Mode == agent.ModeObserve {
-		delivered.Rules[0].Verbs = []string{"get", "list", "watch"}
+		// The verb get would reach pods/exec and nodes/proxy, and so run commands.
+		delivered.Rules[0].Verbs = []string{"list", "watch"}
 	}
 	objects := own.InNamespace(agentName)
 	if len(p.Namespaces) == 0 {
