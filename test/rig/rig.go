@@ -82,6 +82,7 @@ func bare(ctx context.Context, cluster *testenv.Cluster) *Rig {
 		err := r.Client.List(ctx, &left)
 		return left.Items, err
 	}).Should(BeEmpty())
+	Expect(install.AllowLocal(ctx, r.Client)).To(Succeed())
 	return r
 }
 
