@@ -81,6 +81,10 @@ const (
 	Active
 	// Failed means that the run has given up.
 	Failed
+	// Queued means that the run waits for its turn. Start begins it if that has come.
+	Queued
+	// Interrupted means that the run has ended through no fault of its own, and that another should take its place.
+	Interrupted
 )
 
 // State is what an executor knows of a run.

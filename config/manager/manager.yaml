@@ -13,7 +13,7 @@ metadata:
   labels:
     control-plane: controller-manager
 spec:
-  replicas: 1
+  replicas: 2
   # Scripts apply Promises once the Deployment is available, and the Service needs a moment to lead to a new pod.
   minReadySeconds: 3
   selector:
@@ -25,6 +25,18 @@ spec:
         control-plane: controller-manager
     spec:
       serviceAccountName: kratix-platform-controller-manager
+      # Both are wishes, so that a cluster with one node or no zones runs both replicas too.
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {matchLabels: {control-plane: controller-manager}}
+          matchLabelKeys: [pod-template-hash]
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {matchLabels: {control-plane: controller-manager}}
+          matchLabelKeys: [pod-template-hash]
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -43,6 +55,15 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.name
+            - name: POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
+            # An image of another minor version than these manifests refuses to start.
+            - name: TROTH_INSTALLED_VERSION
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.labels['troth.dev/version']
           ports:
             - {name: upload, containerPort: 9443}
             - {name: admission, containerPort: 10250}
@@ -74,6 +95,19 @@ spec:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: troth-manager
+  namespace: kratix-platform-system
+spec:
+  maxUnavailable: 1
+  # A replica that cannot start must not hold up a drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      control-plane: controller-manager
+---
 apiVersion: v1
 kind: Service
 metadata:
@@ -104,6 +138,10 @@ spec:
           podSelector:
             matchExpressions:
               - {key: troth.dev/run, operator: Exists}
+        # A replica passes uploads on to the leader.
+        - podSelector:
+            matchLabels:
+              control-plane: controller-manager
       ports:
         - port: 9443
     # No selector can name the API server.

@@ -10,14 +10,12 @@ rules:
   - configmaps
   verbs:
   - delete
-  - get
   - list
 - apiGroups:
   - ""
   resources:
   - events
   verbs:
-  - get
   - list
   - watch
 - apiGroups:
@@ -60,12 +58,6 @@ rules:
   - list
   - watch
 - apiGroups:
-  - ""
-  resources:
-  - serviceaccounts/token
-  verbs:
-  - create
-- apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
   - troth
@@ -73,7 +65,6 @@ rules:
   - mutatingwebhookconfigurations
   - validatingwebhookconfigurations
   verbs:
-  - create
   - get
   - list
   - patch

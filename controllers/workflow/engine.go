@@ -29,8 +29,8 @@ import (
 )
 
 // +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;create;patch;delete
-// +kubebuilder:rbac:groups="",resources=pods;events,verbs=get;list;watch
-// +kubebuilder:rbac:groups="",resources=pods,verbs=delete
+// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;delete
+// +kubebuilder:rbac:groups="",resources=events,verbs=list;watch
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=create;delete
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
@@ -116,7 +116,9 @@ func (e *Engine) advance(ctx context.Context, s *Subject, p progress, gate Gate)
 
 	last := s.ref()
 	var stopped loop.Verdict
-	if p.underWay() && !s.evaluates(p.current().Name) {
+	if run.Phase == pipelines.Interrupted {
+		stopped = pipelineEvent("PipelineInterrupted", p.Troth.Workflow.Action, "interrupted", p.current().Name+": "+run.Cause)
+	} else if p.underWay() && !s.evaluates(p.current().Name) {
 		stopped = pipelineEvent("PipelineSuspended", p.Troth.Workflow.Action, "suspended", p.current().Name)
 	}
 	if next = plan(p, seen); next.stop {

@@ -79,10 +79,11 @@ func plan(p progress, seen situation) (next step) {
 		troubled := record.Cause != "" && (restart || seen.Closing && p.configuring())
 		// Pipelines can patch the status, so it is not trusted to say where a run may start.
 		ours := record.Namespace == seen.namespace && record.Run == seen.runID(record.Runs)
+		unstarted := seen.run == pipelines.Absent || seen.run == pipelines.Queued
 		switch {
-		case seen.run == pipelines.Absent && ours && !restart && !seen.Paused && !seen.Held:
+		case unstarted && ours && !restart && !seen.Paused && !seen.Held:
 			return step{launch: true}
-		case seen.run == pipelines.Absent:
+		case unstarted, seen.run == pipelines.Interrupted:
 		case seen.Paused || !seen.manual && !rebound && !troubled:
 			return next
 		}

@@ -35,6 +35,9 @@ func (w *world) reconcile() {
 	if next.stop && w.seen.run == pipelines.Active {
 		w.log, w.seen.run = append(w.log, "stop"), pipelines.Absent
 	}
+	if next.stop || next.launch && w.seen.run == pipelines.Queued {
+		w.seen.run = pipelines.Absent
+	}
 	if next.launch || next.restarted {
 		w.seen.manual, w.seen.suspended = false, false
 	}
@@ -68,6 +71,8 @@ var happenings = map[string]func(*world){
 	"suspend": suspends(nil),
 	"retry":   suspends(new(time.Minute)),
 	"lost":    end(func(*world) {}),
+	"queue":   end(func(w *world) { w.seen.run = pipelines.Queued }),
+	"drain":   end(func(w *world) { w.seen.run = pipelines.Interrupted }),
 	"trouble": func(w *world) {
 		if w.seen.run == pipelines.Active {
 			w.Troth.Workflow.Cause = "no image"
@@ -119,6 +124,9 @@ var _ = DescribeTable("planning a workflow",
 	Entry("gives up on a troubled run once it is outdated", []string{"trouble", "minutes", "edit"}, "a@v1", "stop", "a@v2"),
 	Entry("stops a run for the manual label", []string{"ok", "manual"}, "a@v1", "b@v1", "stop", "a@v1"),
 	Entry("starts a run again whose Job was deleted", []string{"ok", "lost"}, "a@v1", "b@v1", "b@v1"),
+	Entry("asks again for a run that waits for its turn", []string{"ok", "queue"}, "a@v1", "b@v1", "b@v1"),
+	Entry("replaces an interrupted run, and keeps what came before", []string{"ok", "drain", "ok", "minutes"}, "a@v1", "b@v1", "b@v1"),
+	Entry("replaces an interrupted run of an old spec with one of the new", []string{"ok", "edit", "drain"}, "a@v1", "b@v1", "a@v2"),
 	Entry("resumes at the suspended pipeline", []string{"ok", "suspend", "hours", "resume"}, "a@v1", "b@v1", "b@v1"),
 	Entry("retries a suspended pipeline when its time comes", []string{"ok", "retry", "minutes"}, "a@v1", "b@v1", "b@v1"),
 	Entry("restarts a suspended workflow after an edit", []string{"ok", "suspend", "edit"}, "a@v1", "b@v1", "a@v2"),
@@ -139,7 +147,7 @@ var _ = It("starts no run in a namespace that only the status names", func() {
 
 var _ = It("settles on the last spec within a bounded number of runs, whatever came before", func() {
 	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
-	choices := []string{"ok", "ok", "suspend", "retry", "lost", "trouble", "edit", "round", "upgrade", "rebind", "manual", "resume", "pause", "unpause", "hold", "release", "minutes"}
+	choices := []string{"ok", "ok", "suspend", "retry", "lost", "queue", "drain", "trouble", "edit", "round", "upgrade", "rebind", "manual", "resume", "pause", "unpause", "hold", "release", "minutes"}
 	for range 2000 {
 		var history []string
 		for range random.IntN(25) {

@@ -20,6 +20,10 @@ import (
 // follow records what has become of the current run. An error that it gives is on the status too.
 func (e *Engine) follow(ctx context.Context, s *Subject, p progress, works *[]api.Work) (pipelines.State, error) {
 	record := &p.Troth.Workflow
+	// Whoever may patch the status could name a namespace of their own, and upload from a Job there.
+	if record.Namespace != s.namespace() {
+		return pipelines.State{Phase: pipelines.Absent}, nil
+	}
 	if collected := e.Hub.result(s.ref()); collected != nil {
 		interpret := pipelines.Interpret
 		if p.current().Name == pipelines.LegacyName {
@@ -41,7 +45,7 @@ func (e *Engine) follow(ctx context.Context, s *Subject, p progress, works *[]ap
 		return pipelines.State{Phase: pipelines.Active}, err
 	case state.Phase == pipelines.Failed:
 		p.fail(cmp.Or(state.Cause, record.Cause, "its pod failed, and was deleted before the cause was seen"))
-	case state.Phase == pipelines.Active:
+	case state.Phase == pipelines.Active, state.Phase == pipelines.Queued:
 		record.Cause = loop.Clip(state.Cause)
 	}
 	return state, nil

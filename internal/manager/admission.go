@@ -10,11 +10,9 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
-	"github.com/troth-platform/troth/controllers"
 	"github.com/troth-platform/troth/controllers/admission"
 	"github.com/troth-platform/troth/controllers/conversion"
 )
@@ -29,45 +27,39 @@ const (
 	reviewsFinishWithin = 5 * time.Second
 )
 
-// addAdmission serves admission and conversion whether or not this replica leads. It listens, and is
-// trusted, before the manager starts, so no probe can find the manager ready without it.
-func addAdmission(ctx context.Context, mgr ctrl.Manager, setup controllers.Options, options Options) (err error) {
-	if options.AdmissionAddress == "" {
-		if options.AdmissionByURL {
+// addAdmission serves admission and conversion whether or not this replica leads. It listens
+// before the manager starts, so no probe can find the manager ready without it.
+func (r *replica) addAdmission(ctx context.Context) error {
+	if r.options.AdmissionAddress == "" {
+		if r.options.AdmissionByURL {
 			return errors.New("--admission-by-url needs --admission-address, such as 127.0.0.1:9444")
 		}
 		return nil
 	}
-	keeper := &trustKeeper{live: setup.Clients.Live, host: serviceHost, conversion: setup.Conversion}
-	keeper.address.Service = &apiextensionsv1.ServiceReference{Namespace: api.SystemNamespace, Name: serviceName, Port: new(int32(servicePort))}
-	listener, err := tls.Listen("tcp", options.AdmissionAddress, &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: keeper.certificate})
+	listener, err := r.listen(r.options.AdmissionAddress)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if err != nil {
-			_ = listener.Close()
-		}
-	}()
-	if options.AdmissionByURL {
+	host := serviceHost
+	r.trust.webhooks = &apiextensionsv1.WebhookClientConfig{
+		Service: &apiextensionsv1.ServiceReference{Namespace: api.SystemNamespace, Name: serviceName, Port: new(int32(servicePort))},
+	}
+	live := r.setup.Clients.Live
+	if r.options.AdmissionByURL {
 		address := listener.Addr().(*net.TCPAddr)
 		if address.IP.IsUnspecified() {
-			return fmt.Errorf("--admission-by-url needs an address that the API server can call, such as 127.0.0.1:9444, not %q", options.AdmissionAddress)
+			return fmt.Errorf("--admission-by-url needs an address that the API server can call, such as 127.0.0.1:9444, not %q", r.options.AdmissionAddress)
 		}
-		keeper.host = address.IP.String()
-		keeper.address = apiextensionsv1.WebhookClientConfig{URL: new("https://" + address.String())}
-		if err := registerByURL(ctx, keeper.live, *keeper.address.URL); err != nil {
+		host, r.trust.webhooks = address.IP.String(), &apiextensionsv1.WebhookClientConfig{URL: new("https://" + address.String())}
+		if err := registerByURL(ctx, live, *r.trust.webhooks.URL); err != nil {
 			return err
 		}
 	}
-	if err := keeper.start(ctx, mgr); err != nil {
-		return err
-	}
 	routes := http.NewServeMux()
-	routes.Handle("/", admission.Handler(keeper.live, setup.Settings.Workflows))
-	routes.Handle(conversion.PathPrefix, conversion.Handler(keeper.live))
-	return mgr.Add(&manager.Server{
-		Name: "admission", Listener: listener, ShutdownTimeout: new(reviewsFinishWithin),
+	routes.Handle("/", admission.Handler(live, r.setup.Settings.Workflows))
+	routes.Handle(conversion.PathPrefix, conversion.Handler(live))
+	return r.Add(&manager.Server{
+		Name: "admission", Listener: tls.NewListener(listener, r.trust.Serving(host)), ShutdownTimeout: new(reviewsFinishWithin),
 		Server: &http.Server{
 			Handler:           routes,
 			ReadHeaderTimeout: headerTimeout, ReadTimeout: reviewTimeout, IdleTimeout: bodyTimeout,

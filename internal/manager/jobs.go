@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -11,12 +12,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
-	"github.com/troth-platform/troth/controllers"
 	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/container/job"
 	"github.com/troth-platform/troth/pipelines/runner"
@@ -25,8 +24,9 @@ import (
 const (
 	serviceName = "troth-manager"
 	uploadPort  = "upload"
-	// podNameVariable is set by the Deployment.
+	// These variables are set by the Deployment.
 	podNameVariable = "POD_NAME"
+	podIPVariable   = "POD_IP"
 
 	headerTimeout = 10 * time.Second
 	bodyTimeout   = 5 * time.Minute
@@ -34,31 +34,47 @@ const (
 	shutdownTimeout = time.Second
 )
 
-func addJobExecutor(ctx context.Context, mgr ctrl.Manager, setup controllers.Options, options Options) (pipelines.Executor, error) {
-	endpoint, err := locate(ctx, setup.Clients.Live, options.RunnerImage)
+func (r *replica) addJobExecutor(ctx context.Context) (pipelines.Executor, error) {
+	endpoint, err := locate(ctx, r.setup.Clients.Live, r.options.RunnerImage)
 	if err != nil {
 		return nil, err
 	}
-	issuer, err := loadAuthority(ctx, setup.Clients.Live)
+	executor, err := job.NewExecutor(ctx, r.setup.Clients, r.GetCache(), r.setup.Hub, job.Options{
+		Endpoint: func() job.Endpoint {
+			return job.Endpoint{Image: endpoint.Image, Address: endpoint.Address, Roots: r.trust.Current().Roots()}
+		},
+		MaxStarting: r.setup.Settings.Workflows.Jobs.MaxStarting,
+	})
 	if err != nil {
 		return nil, err
 	}
-	endpoint.Authority = issuer.certificatePEM
-	executor, err := job.NewExecutor(ctx, setup.Clients, mgr.GetCache(), endpoint, setup.Hub)
+	listener, err := r.listen(r.options.UploadAddress)
 	if err != nil {
 		return nil, err
 	}
-	listener, err := tls.Listen("tcp", options.UploadAddress, &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: issuer.serving(runner.ServerName)})
-	if err != nil {
-		return nil, err
+	uploads := executor.Uploads(r.Elected())
+	if r.term != nil {
+		uploads = forwarding(r.term, &r.trust.Keeper, uploads)
 	}
-	return executor, mgr.Add(&manager.Server{
-		Name: "upload", Listener: listener, ShutdownTimeout: new(shutdownTimeout),
+	return executor, cmp.Or(r.Add(manager.RunnableFunc(executor.Lead)), r.Add(&manager.Server{
+		Name: "upload", Listener: tls.NewListener(listener, r.trust.Serving(runner.ServerName)), ShutdownTimeout: new(shutdownTimeout),
 		Server: &http.Server{
-			Handler: executor.Uploads(mgr.Elected()), ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout,
+			Handler: uploads, ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout,
 			BaseContext: func(net.Listener) context.Context { return ctx },
 		},
-	})
+	}))
+}
+
+// ownUploadAddress is where other replicas reach this one, or "" if that is not known.
+func ownUploadAddress(options Options) string {
+	host, port, err := net.SplitHostPort(options.UploadAddress)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = os.Getenv(podIPVariable)
+	}
+	if err != nil || host == "" || options.Executor != JobExecutor {
+		return ""
+	}
+	return net.JoinHostPort(host, port)
 }
 
 // locate finds the address and the image that pipelines' pods are given.

@@ -1,33 +1,24 @@
 package manager
 
 import (
-	"bytes"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"slices"
-	"sync/atomic"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/yaml"
 
 	"github.com/troth-platform/troth/config"
 	"github.com/troth-platform/troth/controllers/admission"
-	"github.com/troth-platform/troth/controllers/conversion"
 	"github.com/troth-platform/troth/lib/kube"
 )
 
-// A server-side apply can create an object under a rule that names it.
-// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations;validatingwebhookconfigurations,resourceNames=troth,verbs=get;list;watch;create;patch
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations;validatingwebhookconfigurations,resourceNames=troth,verbs=get;list;watch;patch
 
 var configurationKey = client.ObjectKey{Name: admission.ConfigurationName}
 
@@ -95,71 +86,4 @@ func registerByURL(ctx context.Context, live client.Client, url string) error {
 		}
 	}
 	return nil
-}
-
-// trustKeeper makes the caBundles, and the certificate that is served, follow the CA's Secret. If that is
-// replaced, the first replica to learn of it writes the caBundles, which wakes the others, so they never fight.
-type trustKeeper struct {
-	live    client.Client
-	host    string
-	current atomic.Pointer[identity]
-	// conversion is told of address, and of each CA, which it passes on to the CRDs of Promises.
-	conversion *conversion.Endpoint
-	address    apiextensionsv1.WebhookClientConfig
-}
-
-type identity struct {
-	authorityPEM []byte
-	certificate  func(*tls.ClientHelloInfo) (*tls.Certificate, error)
-}
-
-func (k *trustKeeper) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-	return k.current.Load().certificate(hello)
-}
-
-// start reconciles now, and then whenever a configuration changes.
-func (k *trustKeeper) start(ctx context.Context, mgr ctrl.Manager) error {
-	if _, err := k.Reconcile(ctx, ctrl.Request{}); err != nil {
-		return err
-	}
-	builder := ctrl.NewControllerManagedBy(mgr).Named("admission").
-		WithOptions(controller.Options{NeedLeaderElection: new(false), SkipNameValidation: new(true)})
-	for _, one := range configurationKinds {
-		builder = builder.Watches(kube.Blank(one.kind), &handler.EnqueueRequestForObject{})
-	}
-	return builder.Complete(k)
-}
-
-// Reconcile leaves a configuration deleted, as that is how an administrator turns admission off.
-func (k *trustKeeper) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-	issuer, err := loadAuthority(ctx, k.live)
-	if err != nil {
-		return ctrl.Result{}, err
-	}
-	if current := k.current.Load(); current == nil || !bytes.Equal(current.authorityPEM, issuer.certificatePEM) {
-		k.current.Store(&identity{authorityPEM: issuer.certificatePEM, certificate: issuer.serving(k.host)})
-		k.address.CABundle = issuer.certificatePEM
-		k.conversion.Set(k.address)
-	}
-	for _, one := range configurationKinds {
-		if err := k.trust(ctx, kube.Blank(one.kind), issuer.certificatePEM); client.IgnoreNotFound(err) != nil {
-			return ctrl.Result{}, fmt.Errorf("setting the caBundle of the webhook configuration %s: %w", admission.ConfigurationName, err)
-		}
-	}
-	return ctrl.Result{}, nil
-}
-
-func (k *trustKeeper) trust(ctx context.Context, configuration client.Object, authorityPEM []byte) error {
-	if err := k.live.Get(ctx, configurationKey, configuration); err != nil {
-		return err
-	}
-	before, outdated := kube.Copy(configuration), false
-	for _, endpoint := range endpoints(configuration) {
-		outdated = outdated || !bytes.Equal(endpoint.CABundle, authorityPEM)
-		endpoint.CABundle = authorityPEM
-	}
-	if !outdated {
-		return nil
-	}
-	return k.live.Patch(ctx, configuration, client.StrategicMergeFrom(before))
 }

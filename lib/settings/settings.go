@@ -64,6 +64,8 @@ type Jobs struct {
 	BackoffLimit *int32 `json:"defaultBackoffLimit"`
 	// PodTTLSeconds, above 0, is how long a finished Job keeps its pods.
 	PodTTLSeconds int32 `json:"podTTLSecondsAfterFinished"`
+	// MaxStarting is how many Jobs of one pipeline, for one namespace's requests, may wait for their pods at once.
+	MaxStarting int `json:"maxStarting"`
 }
 
 // LeaderElection times the managers' Lease.
@@ -102,7 +104,7 @@ func Defaults() Settings {
 	of := func(d time.Duration) Duration { return Duration{Duration: d} }
 	return Settings{
 		JobsKept: 5, Interval: of(10 * time.Hour), StoreInterval: of(10 * time.Hour),
-		Workflows:      Workflows{ReconcileAfterFailure: true},
+		Workflows:      Workflows{ReconcileAfterFailure: true, Jobs: Jobs{MaxStarting: 20}},
 		LeaderElection: LeaderElection{LeaseDuration: of(15 * time.Second), RenewDeadline: of(10 * time.Second), RetryPeriod: of(2 * time.Second)},
 		Logging:        Logging{Level: "info", Structured: true},
 	}
@@ -154,6 +156,9 @@ func (s *Settings) check() error {
 	}
 	if limit := s.Workflows.Jobs.BackoffLimit; limit != nil && *limit < 0 {
 		return errors.New("workflows.jobOptions.defaultBackoffLimit must not be negative")
+	}
+	if s.Workflows.Jobs.MaxStarting < 1 {
+		return errors.New("workflows.jobOptions.maxStarting must be at least 1")
 	}
 	// A leader must be able to try, with a fifth of jitter, and give up before its Lease runs out.
 	if l := s.LeaderElection; l.RetryPeriod.Duration <= 0 || l.RenewDeadline.Duration <= l.RetryPeriod.Duration*6/5 || l.LeaseDuration.Duration <= l.RenewDeadline.Duration {

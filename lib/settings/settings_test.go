@@ -25,7 +25,7 @@ workflows:
   defaultImagePullPolicy: Never
   defaultContainerResources:
     limits: {cpu: 1}
-  jobOptions: {defaultBackoffLimit: 0, podTTLSecondsAfterFinished: 60}
+  jobOptions: {defaultBackoffLimit: 0, podTTLSecondsAfterFinished: 60, maxStarting: 3}
 selectiveCache: true
 controllerLeaderElection: {leaseDuration: 1m, renewDeadline: 30s, retryPeriod: 5s}
 logging: {level: debug, structured: false}
@@ -48,7 +48,7 @@ var _ = DescribeTable("every setting is read from a file",
 			Workflows: settings.Workflows{
 				SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(7))}, ImagePullPolicy: corev1.PullNever,
 				Resources: &corev1.ResourceRequirements{Limits: corev1.ResourceList{"cpu": resource.MustParse("1")}},
-				Jobs:      settings.Jobs{BackoffLimit: new(int32(0)), PodTTLSeconds: 60},
+				Jobs:      settings.Jobs{BackoffLimit: new(int32(0)), PodTTLSeconds: 60, MaxStarting: 3},
 			},
 			SelectiveCache: true,
 			LeaderElection: settings.LeaderElection{LeaseDuration: seconds(60), RenewDeadline: seconds(30), RetryPeriod: seconds(5)},
@@ -75,7 +75,8 @@ var _ = DescribeTable("every setting is read from a file",
 var _ = DescribeTable("the defaults stand for",
 	func(text string) {
 		Expect(settings.Parse([]byte(text))).To(Equal(settings.Settings{
-			JobsKept: 5, Interval: seconds(36000), StoreInterval: seconds(36000), Workflows: settings.Workflows{ReconcileAfterFailure: true},
+			JobsKept: 5, Interval: seconds(36000), StoreInterval: seconds(36000),
+			Workflows:      settings.Workflows{ReconcileAfterFailure: true, Jobs: settings.Jobs{MaxStarting: 20}},
 			LeaderElection: settings.LeaderElection{LeaseDuration: seconds(15), RenewDeadline: seconds(10), RetryPeriod: seconds(2)},
 			Logging:        settings.Logging{Level: "info", Structured: true},
 		}))
@@ -97,6 +98,7 @@ var _ = DescribeTable("a bad file is refused, with the setting's name",
 	func(text, cause string) {
 		Expect(settings.Parse([]byte(text))).Error().To(MatchError(ContainSubstring(cause)))
 	},
+	Entry(nil, "workflows: {jobOptions: {maxStarting: 0}}", "maxStarting"),
 	Entry(nil, "reconciliationInterval: 1d", "reconciliationInterval"),
 	Entry(nil, "controllerLeaderElection: {retryPeriod: 5}", "controllerLeaderElection.retryPeriod"),
 	Entry(nil, "controllerLeaderElection: {leaseDuration: 5s}", "leaseDuration (5s) > renewDeadline (10s)"),

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -37,6 +38,26 @@ var _ = Describe("a pipeline's pod", func() {
 		s.Patch(request, `{"spec": {"size": "small"}}`)
 		s.AwaitReady(request)
 	})
+
+	DescribeTable("is not the author's failure when its node is drained", func(ctx SpecContext, restart corev1.RestartPolicy, runs int) {
+		pipeline := scene.Pipeline("render", "trap 'exit 143' TERM; sleep 10 & wait; echo done >out")
+		pipeline.Spec.RestartPolicy, pipeline.Spec.JobOptions.BackoffLimit = restart, new(int32(0))
+		s.Promise(pipeline)
+		request := s.Request("one", "{}")
+		var pod corev1.Pod
+		Eventually(func() ([]corev1.Pod, error) {
+			var pods corev1.PodList
+			err := cluster.List(ctx, &pods, client.InNamespace(s.ID))
+			return pods.Items, err
+		}).Should(ContainElement(HaveField("Status.InitContainerStatuses", ContainElement(HaveField("State.Running", Not(BeNil())))), &pod))
+		Expect(cluster.SubResource("eviction").Create(ctx, &pod, &policyv1.Eviction{})).To(Succeed())
+		s.AwaitReady(request)
+		Expect(s.Runs(request)()).To(BeEquivalentTo(runs))
+		Expect(s.Events(request)()).NotTo(ContainElement(ContainSubstring("failed")))
+	},
+		Entry("if it never restarts, within its Job", corev1.RestartPolicyNever, 1),
+		Entry("if it restarts on failure, with a new Job", corev1.RestartPolicyOnFailure, 2),
+	)
 
 	It("says that its image is missing, and gives way once the Promise is corrected", func() {
 		pipeline := scene.Pipeline("render", "true")

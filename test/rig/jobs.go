@@ -34,12 +34,19 @@ type Jobs struct {
 // StartJobManager runs a manager that makes Jobs, until the calling Ginkgo node ends or stop is called.
 func (r *Rig) StartJobManager() (address string, stop func()) {
 	GinkgoHelper()
+	options := r.JobManagerOptions()
+	return options.UploadAddress, StartManagerWith(r.ManagerConfig(), options)
+}
+
+// JobManagerOptions are those of a replica that makes Jobs, with a port of its own for their uploads.
+func (r *Rig) JobManagerOptions() manager.Options {
+	GinkgoHelper()
 	probe, err := net.Listen("tcp", "127.0.0.1:0")
 	Expect(err).NotTo(HaveOccurred())
 	Expect(probe.Close()).To(Succeed())
 	options := r.ManagerOptions()
 	options.Executor, options.RunnerImage, options.UploadAddress, options.LeaderElection = manager.JobExecutor, "troth.local/troth:dev", probe.Addr().String(), true
-	return options.UploadAddress, StartManagerWith(r.ManagerConfig(), options)
+	return options
 }
 
 // PlayJobs handles a scene's Jobs, for the manager that receives uploads at address.

@@ -31,6 +31,7 @@ const (
 func Options() controller.Options {
 	return controller.Options{
 		MaxConcurrentReconciles: workers,
+		NewQueue:                newFairQueue,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, LongestRetry),
 		// A kind's controller starts again when its Promise is reinstalled.
 		SkipNameValidation: new(true),

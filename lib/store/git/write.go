@@ -11,6 +11,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/storage/memory"
 
+	"github.com/troth-platform/troth/lib/fence"
 	"github.com/troth-platform/troth/lib/store"
 )
 
@@ -116,10 +117,15 @@ func (s *Store) attempt(ctx context.Context, changes []store.Change, failed *pro
 		s.base = tip
 	}
 	p, err := s.propose(changes)
-	if err == nil && p.commit.hash != p.parent {
-		p.failure = x.cause(x.push(&packp.Command{Name: s.branch, Old: p.parent, New: p.commit.hash}, p.objects))
+	if err != nil || p.commit.hash == p.parent {
+		return p, err
 	}
-	return p, err
+	// The tip was read before this, so the push fails if a later leader has written, however late it arrives.
+	if err := fence.Pass(ctx); err != nil {
+		return nil, err
+	}
+	p.failure = x.cause(x.push(&packp.Command{Name: s.branch, Old: p.parent, New: p.commit.hash}, p.objects))
+	return p, nil
 }
 
 // propose builds the commit that applies changes to the base.

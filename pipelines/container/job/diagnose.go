@@ -20,7 +20,12 @@ const (
 	uploadPatience = 30 * time.Second
 	// warningPatience lets a pod outlast a passing shortage or a slow cache before it counts as troubled.
 	warningPatience = 10 * time.Second
+	// podLag is how far the watch on pods may be behind that on Jobs.
+	podLag = 5 * time.Second
 )
+
+// preparing are the reasons for which a container waits while all is well.
+var preparing = []string{"", "PodInitializing", "ContainerCreating"}
 
 // podName varies with each attempt to create a pod, and would make the cause vary too.
 var podName = regexp.MustCompile(`^Error creating: (pods "[^"]*" is )?`)
@@ -31,25 +36,60 @@ type observed struct {
 	pod *corev1.Pod
 	// warnings are about pod, or about job if it has none.
 	warnings []corev1.Event
-	lastExit string
-	address  string
+	// last is remembered from pods that may have gone.
+	last     ending
+	endpoint Endpoint
 
 	now, listeningSince time.Time
 }
 
-func diagnose(seen observed) pipelines.State {
-	exit := seen.lastExit
-	live := seen.pod != nil && seen.pod.DeletionTimestamp == nil
-	if live {
-		exit = cmp.Or(exitCause(seen.pod), exit)
+// ending is why a container or a pod stopped short.
+type ending struct {
+	cause string
+	// disrupted is true if the cluster took the pod away, as a drain or a preemption does.
+	disrupted bool
+}
+
+// endingOf is zero for a pod that has not stopped short.
+func endingOf(pod *corev1.Pod) ending {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.DisruptionTarget && condition.Status == corev1.ConditionTrue {
+			return ending{cause: "its pod was disrupted (" + condition.Reason + ")", disrupted: true}
+		}
 	}
+	// A container that is killed with its pod did not fail.
+	if pod.DeletionTimestamp != nil {
+		return ending{}
+	}
+	return ending{cause: exitCause(pod)}
+}
+
+func diagnose(seen observed) pipelines.State {
+	last := seen.last
+	if seen.pod != nil {
+		last = cmp.Or(endingOf(seen.pod), last)
+	}
+	var exit string
+	if !last.disrupted {
+		exit = last.cause
+	}
+	live := seen.pod != nil && seen.pod.DeletionTimestamp == nil && !endingOf(seen.pod).disrupted
+	failure, known := gaveUp(seen.job), seen.job.Annotations[endpointAnnotation]
 	switch {
+	// The status that gave this run up was not saved.
 	case seen.job.Annotations[stoppedAnnotation] != "":
-		return pipelines.State{Phase: pipelines.Failed, Cause: cmp.Or(exit, "the run was stopped")}
-	case holds(seen.job, batchv1.JobFailed), holds(seen.job, batchv1.JobFailureTarget):
+		return pipelines.State{Phase: pipelines.Interrupted, Cause: "the run was stopped"}
+	// With a podFailurePolicy, Kubernetes has left disruptions out of its count already.
+	case failure != nil && last.disrupted && seen.job.Spec.PodFailurePolicy == nil:
+		return pipelines.State{Phase: pipelines.Interrupted, Cause: last.cause}
+	case failure != nil && live && exit == "" && seen.now.Before(failure.LastTransitionTime.Add(podLag)):
+		return pipelines.State{Phase: pipelines.Active, RecheckAfter: podLag}
+	case failure != nil:
 		return pipelines.State{Phase: pipelines.Failed, Cause: exit}
-	case holds(seen.job, batchv1.JobComplete):
+	case holds(seen.job, batchv1.JobComplete) != nil:
 		return pipelines.State{Phase: pipelines.Failed, Cause: fmt.Sprintf("Job %s ended without uploading a result", seen.job.Name)}
+	case known != "" && !slices.Contains(seen.endpoint.marks(), known):
+		return pipelines.State{Phase: pipelines.Interrupted, Cause: "the manager's address or CA has changed, so its pod could not upload"}
 	case seen.pod == nil && exit == "":
 		if warning := newest(seen.warnings); warning != "" {
 			return active("its pod cannot be created: " + podName.ReplaceAllString(warning, ""))
@@ -72,13 +112,13 @@ func diagnosePod(seen observed) pipelines.State {
 			// The kubelet alternates between the two, and only events keep the registry's answer.
 			why := cmp.Or(newest(seen.warnings), fmt.Sprintf("image %q cannot be pulled", status.Image))
 			return active(container.StartCause(status.Name, why))
-		case waiting != nil && !slices.Contains([]string{"", "PodInitializing", "ContainerCreating", "CrashLoopBackOff"}, waiting.Reason):
+		case waiting != nil && !slices.Contains(preparing, waiting.Reason) && waiting.Reason != "CrashLoopBackOff":
 			return active(container.StartCause(status.Name, cmp.Or(waiting.Message, waiting.Reason)))
 		case running != nil && status.Name == uploadContainer:
 			since := slices.MaxFunc([]time.Time{running.StartedAt.Time, seen.listeningSince}, time.Time.Compare)
 			return after(since.Add(uploadPatience).Sub(seen.now), fmt.Sprintf(
 				"its containers have finished, but their result has not reached the manager at %s; if namespace %s denies egress by NetworkPolicy, allow it to the manager (config/network-policy)",
-				seen.address, seen.pod.Namespace))
+				seen.endpoint.Address, seen.pod.Namespace))
 		}
 	}
 	why := newest(seen.warnings)
@@ -133,10 +173,18 @@ func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
 	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 }
 
-func holds(job *batchv1.Job, condition batchv1.JobConditionType) bool {
-	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-		return c.Type == condition && c.Status == corev1.ConditionTrue
-	})
+// holds gives a Job's condition if it is true, and otherwise nil.
+func holds(job *batchv1.Job, condition batchv1.JobConditionType) *batchv1.JobCondition {
+	for i, c := range job.Status.Conditions {
+		if c.Type == condition && c.Status == corev1.ConditionTrue {
+			return &job.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+func gaveUp(job *batchv1.Job) *batchv1.JobCondition {
+	return cmp.Or(holds(job, batchv1.JobFailureTarget), holds(job, batchv1.JobFailed))
 }
 
 func active(cause string) pipelines.State {

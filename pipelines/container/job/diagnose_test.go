@@ -19,7 +19,7 @@ var _ = DescribeTable("what a Job's state means",
 		start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 		seen := observed{job: &batchv1.Job{}, now: start.Add(age), listeningSince: start}
 		if strings.Contains(podStatus, "lastState") {
-			seen.lastExit = "an earlier exit"
+			seen.last.cause = "an earlier exit"
 		}
 		Expect(yaml.UnmarshalStrict([]byte(jobStatus), &seen.job.Status)).To(Succeed())
 		if podStatus != "" {
@@ -52,4 +52,37 @@ var _ = DescribeTable("what a Job's state means",
 	Entry("an upload under way", "", "containerStatuses: [{name: troth-upload, state: {running: {}}}]", "", time.Second, pipelines.Active, BeEmpty()),
 	Entry("an upload that does not arrive", "", "containerStatuses: [{name: troth-upload, state: {running: {}}}]", "", time.Minute, pipelines.Active, ContainSubstring("NetworkPolicy")),
 	Entry("a Job that ends with no upload", `conditions: [{type: Complete, status: "True"}]`, "", "", time.Second, pipelines.Failed, ContainSubstring("without uploading")),
+)
+
+var _ = DescribeTable("whose fault a Job's end is",
+	func(job, pod string, last ending, phase pipelines.Phase, cause OmegaMatcher) {
+		now := time.Date(2030, 1, 1, 0, 0, 1, 0, time.UTC)
+		endpoint := Endpoint{Address: "10.0.0.1:9443", Roots: [][]byte{[]byte("new"), []byte("old")}}
+		seen := observed{job: &batchv1.Job{}, last: last, endpoint: endpoint, now: now, listeningSince: now}
+		marks := strings.NewReplacer("RETIRED", endpoint.marks()[1], "MOVED", Endpoint{Address: "10.0.0.2:9443", Roots: endpoint.Roots}.marks()[0])
+		Expect(yaml.UnmarshalStrict([]byte(marks.Replace(job)), seen.job)).To(Succeed())
+		if pod != "" {
+			Expect(yaml.UnmarshalStrict([]byte(pod), &seen.pod)).To(Succeed())
+		}
+		Expect(diagnose(seen)).To(And(HaveField("Phase", phase), HaveField("Cause", cause)))
+	},
+	Entry("a drain, with retries left", "{}", drainedPod, ending{}, pipelines.Active, BeEmpty()),
+	Entry("a drain that uses up the retries", failedJob, drainedPod, ending{}, pipelines.Interrupted, ContainSubstring("EvictionByEvictionAPI")),
+	Entry("the same, once the pod has gone", failedJob, "", ending{cause: "drained", disrupted: true}, pipelines.Interrupted, Equal("drained")),
+	Entry("a drain after a container's failure", failedJob, drainedPod, ending{cause: "boom"}, pipelines.Interrupted, ContainSubstring("disrupted")),
+	Entry("a container's failure after a drain", failedJob, "status: {initContainerStatuses: [{name: a, state: {terminated: {exitCode: 2}}}]}",
+		ending{cause: "drained", disrupted: true}, pipelines.Failed, ContainSubstring("exited with code 2")),
+	Entry("a failure that Kubernetes counted without the drain", "spec: {podFailurePolicy: {rules: []}}\n"+failedJob, drainedPod, ending{}, pipelines.Failed, BeEmpty()),
+	Entry("a failure of which the pod shows nothing yet", failedJob, "status: {phase: Running}", ending{}, pipelines.Active, BeEmpty()),
+	Entry("a failure of which the pod never shows anything", strings.Replace(failedJob, "2030", "2029", 1), "status: {phase: Running}", ending{}, pipelines.Failed, BeEmpty()),
+	Entry("a Job that Troth stopped", `metadata: {annotations: {troth.dev/stopped: "true"}}`, "", ending{}, pipelines.Interrupted, ContainSubstring("stopped")),
+	Entry("a Job that knows a CA which is still trusted", `metadata: {annotations: {troth.dev/endpoint: "RETIRED"}}`, "", ending{}, pipelines.Active, BeEmpty()),
+	Entry("a Job that knows another address", `metadata: {annotations: {troth.dev/endpoint: "MOVED"}}`, "", ending{}, pipelines.Interrupted, ContainSubstring("could not upload")),
+)
+
+const (
+	failedJob  = `status: {conditions: [{type: FailureTarget, status: "True", lastTransitionTime: "2030-01-01T00:00:00Z"}]}`
+	drainedPod = `status:
+  conditions: [{type: DisruptionTarget, status: "True", reason: EvictionByEvictionAPI}]
+  initContainerStatuses: [{name: a, state: {terminated: {exitCode: 143}}}]`
 )

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -17,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
@@ -30,39 +32,70 @@ const (
 	cacheDelay = 30 * time.Second
 	// exitMemory is how long the exit of a deleted pod is kept for its owner to read.
 	exitMemory = time.Hour
+	// queuePatience is how long a lane may stand still before those who wait in it are told why.
+	queuePatience = time.Minute
 )
+
+// Options configure an Executor.
+type Options struct {
+	// Endpoint gives the manager's, whose CA may change.
+	Endpoint func() Endpoint
+	// MaxStarting is how many runs of one pipeline and tenant may be waiting for their pods to start.
+	MaxStarting int
+}
 
 // Executor implements pipelines.Executor with Jobs.
 type Executor struct {
 	clients  kube.Clients
-	endpoint Endpoint
+	endpoint func() Endpoint
 	sink     pipelines.Sink
-	started  time.Time
+	lanes    *lanes
+	// leadingSince is when this replica began to take uploads.
+	leadingSince atomic.Pointer[time.Time]
 	// created holds the runs whose Jobs the cache may not show yet.
 	created *cache.Expiring
-	// exits holds each run's last failed container. With restartPolicy OnFailure,
+	// exits holds each run's last ending. With restartPolicy OnFailure,
 	// Kubernetes deletes the pod as the Job fails.
 	exits *cache.Expiring
 	// expiring holds the runs whose pods are due to be deleted.
 	expiring workqueue.TypedDelayingInterface[string]
 }
 
-// Start creates the run's Job, unless it exists.
+// Lead does what only the leading replica may, until ctx ends.
+func (e *Executor) Lead(ctx context.Context) error {
+	e.leadingSince.Store(new(time.Now()))
+	e.expirePods(ctx)
+	return nil
+}
+
+// Start creates the run's Job, unless it exists or has to wait for its turn.
 func (e *Executor) Start(ctx context.Context, run *pipelines.Run) error {
-	job, secret, err := build(run, e.endpoint)
+	if !e.lanes.enter(laneOf(run), run.Ref, time.Now()) {
+		return nil
+	}
+	created, err := e.create(ctx, run)
+	if !created {
+		e.lanes.leave(run.Ref)
+	}
+	return err
+}
+
+func (e *Executor) create(ctx context.Context, run *pipelines.Run) (created bool, _ error) {
+	job, secret, err := build(run, e.endpoint())
 	if err != nil {
-		return err
+		return false, err
 	}
 	if secret != nil {
 		if err := e.clients.Create(ctx, secret); client.IgnoreAlreadyExists(err) != nil {
-			return fmt.Errorf("creating the Secret that holds the input: %w", err)
+			return false, fmt.Errorf("creating the Secret that holds the input: %w", err)
 		}
 	}
 	e.created.Set(key(run.Ref), nil, cacheDelay)
 	for attempt := 0; ; attempt++ {
 		job.Name = names.Candidate(namePrefix(run), run.ID, attempt)
 		err := e.clients.Create(ctx, job)
-		if apierrors.IsAlreadyExists(err) {
+		exists := apierrors.IsAlreadyExists(err)
+		if exists {
 			var namesake batchv1.Job
 			if err = e.clients.Live.Get(ctx, client.ObjectKeyFromObject(job), &namesake); err == nil && namesake.Labels[api.RunLabel] != run.ID {
 				continue
@@ -70,14 +103,30 @@ func (e *Executor) Start(ctx context.Context, run *pipelines.Run) error {
 		}
 		if err != nil {
 			e.created.Delete(key(run.Ref))
-			return fmt.Errorf("creating the Job: %w", err)
+			return false, fmt.Errorf("creating the Job: %w", err)
 		}
-		return nil
+		return !exists, nil
 	}
 }
 
 // State reads the run's Job, its pods and their warnings.
 func (e *Executor) State(ctx context.Context, ref pipelines.Ref) (pipelines.State, error) {
+	waits, first, since := e.lanes.queued(ref)
+	if !waits {
+		return e.jobState(ctx, ref)
+	}
+	state := pipelines.State{Phase: pipelines.Queued, RecheckAfter: queuePatience}
+	if first == nil || time.Since(since) < queuePatience {
+		return state, nil
+	}
+	ahead, err := e.jobState(ctx, *first)
+	if ahead.Cause != "" {
+		state.Cause = fmt.Sprintf("it waits behind %d other runs of the pipeline, and for the first of them %s", e.lanes.limit, ahead.Cause)
+	}
+	return state, err
+}
+
+func (e *Executor) jobState(ctx context.Context, ref pipelines.Ref) (pipelines.State, error) {
 	// The watch clears this only after the cache has the Job, so it is read first.
 	_, expected := e.created.Get(key(ref))
 	job, err := e.find(ctx, ref)
@@ -89,9 +138,10 @@ func (e *Executor) State(ctx context.Context, ref pipelines.Ref) (pipelines.Stat
 	case job == nil:
 		return pipelines.State{Phase: pipelines.Absent}, nil
 	}
-	seen := observed{job: job, now: time.Now(), listeningSince: e.started, address: e.endpoint.Address}
-	if exit, found := e.exits.Get(key(ref)); found {
-		seen.lastExit = exit.(string)
+	now := time.Now()
+	seen := observed{job: job, now: now, listeningSince: ptr.Deref(e.leadingSince.Load(), now), endpoint: e.endpoint()}
+	if last, found := e.exits.Get(key(ref)); found {
+		seen.last = last.(ending)
 	}
 	var pods corev1.PodList
 	if err := e.clients.List(ctx, &pods, client.MatchingFields{runIndex: key(ref)}); err != nil {
@@ -112,12 +162,17 @@ func (e *Executor) State(ctx context.Context, ref pipelines.Ref) (pipelines.Stat
 
 // Stop suspends the run's Job, which ends its pods and keeps it in the history.
 func (e *Executor) Stop(ctx context.Context, ref pipelines.Ref) error {
+	e.lanes.leave(ref)
 	var jobs batchv1.JobList
 	if err := e.clients.Live.List(ctx, &jobs, client.InNamespace(ref.Namespace), client.MatchingLabels{api.RunLabel: ref.ID}); err != nil {
 		return err
 	}
 	for i := range jobs.Items {
 		job := &jobs.Items[i]
+		// The run's id comes from a status, which its pipeline may patch.
+		if own, _ := refOf(job); own != ref {
+			continue
+		}
 		patch := client.MergeFrom(job.DeepCopy())
 		job.Spec.Suspend = new(true)
 		metav1.SetMetaDataAnnotation(&job.ObjectMeta, stoppedAnnotation, "true")
@@ -130,6 +185,9 @@ func (e *Executor) Stop(ctx context.Context, ref pipelines.Ref) error {
 
 // Prune deletes an owner's older Jobs.
 func (e *Executor) Prune(ctx context.Context, owner pipelines.Owner, keep int) error {
+	if keep == 0 {
+		e.lanes.forget(owner)
+	}
 	var jobs batchv1.JobList
 	if err := e.clients.List(ctx, &jobs, client.MatchingFields{ownerIndex: owner.String()}); err != nil {
 		return err
@@ -173,4 +231,4 @@ func (e *Executor) find(ctx context.Context, ref pipelines.Ref) (*batchv1.Job, e
 	return &jobs.Items[0], nil
 }
 
-func key(ref pipelines.Ref) string { return ref.Namespace + "/" + ref.ID }
+func key(ref pipelines.Ref) string { return ref.Namespace + "/" + ref.ID + "/" + ref.Owner.String() }

@@ -28,6 +28,8 @@ const (
 	refAnnotation     = "troth.dev/run-ref"
 	objectAnnotation  = "troth.dev/object"
 	stoppedAnnotation = "troth.dev/stopped"
+	// endpointAnnotation holds the mark of the Endpoint that a Job was given.
+	endpointAnnotation = "troth.dev/endpoint"
 
 	uploadContainer = "troth-upload"
 	unpackContainer = "troth-input"
@@ -48,8 +50,16 @@ type Endpoint struct {
 	Image string
 	// Address is the Service's cluster IP and port, so that pods need no DNS.
 	Address string
-	// Authority is the CA's certificate, as PEM.
-	Authority []byte
+	// Roots are the certificates of the CAs that lead to the manager's, as PEM, the present one first.
+	Roots [][]byte
+}
+
+// marks stand for each way in which a pod may know the manager, the present one first.
+func (e Endpoint) marks() (marks []string) {
+	for _, root := range e.Roots {
+		marks = append(marks, names.ID(e.Address, string(root)))
+	}
+	return marks
 }
 
 // build gives a run's Job, still without a name, and the Secret that holds its input if it needs one.
@@ -78,7 +88,22 @@ func build(run *pipelines.Run, endpoint Endpoint) (*batchv1.Job, *corev1.Secret,
 	if seconds := run.Defaults.Jobs.PodTTLSeconds; seconds > 0 {
 		meta.Annotations[podTTLAnnotation] = fmt.Sprint(seconds)
 	}
-	return &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{BackoffLimit: new(container.BackoffLimit(run)), Template: pod}}, secret, nil
+	if marks := endpoint.marks(); len(marks) > 0 {
+		meta.Annotations[endpointAnnotation] = marks[0]
+	}
+	spec := batchv1.JobSpec{BackoffLimit: new(container.BackoffLimit(run)), PodFailurePolicy: ignoreDisruptions(&pod.Spec), Template: pod}
+	return &batchv1.Job{ObjectMeta: meta, Spec: spec}, secret, nil
+}
+
+// ignoreDisruptions keeps a drained node from using up the author's retries. Kubernetes allows that only for pods that never restart.
+func ignoreDisruptions(pod *corev1.PodSpec) *batchv1.PodFailurePolicy {
+	if pod.RestartPolicy != corev1.RestartPolicyNever {
+		return nil
+	}
+	return &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
+		Action:          batchv1.PodFailurePolicyActionIgnore,
+		OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
+	}}}
 }
 
 // Sketch is the Job that a run would have, for the API server to check. It cannot be run.
@@ -169,7 +194,7 @@ func addUploader(pod *corev1.PodSpec, run *pipelines.Run, endpoint Endpoint) {
 	upload := runnerContainer(uploadContainer, run, endpoint, "upload", string(run.Action))
 	upload.Env = []corev1.EnvVar{
 		{Name: runner.AddressVariable, Value: endpoint.Address},
-		{Name: runner.AuthorityVariable, Value: string(endpoint.Authority)},
+		{Name: runner.AuthorityVariable, Value: string(slices.Concat(endpoint.Roots...))},
 	}
 	upload.VolumeMounts = []corev1.VolumeMount{
 		{Name: container.OutputVolume, MountPath: bundle.OutputDir, ReadOnly: true},

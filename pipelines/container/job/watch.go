@@ -55,9 +55,10 @@ func slim(item any) (any, error) {
 }
 
 // NewExecutor follows Jobs in informers, which must be set up with Caching.
-func NewExecutor(ctx context.Context, clients kube.Clients, informers cache.Informers, endpoint Endpoint, sink pipelines.Sink) (*Executor, error) {
-	e := &Executor{clients: clients, endpoint: endpoint, sink: sink, started: time.Now(), created: expiring.NewExpiring(), exits: expiring.NewExpiring()}
-	e.expiring = workqueue.NewTypedDelayingQueue[string]()
+func NewExecutor(ctx context.Context, clients kube.Clients, informers cache.Informers, sink pipelines.Sink, options Options) (*Executor, error) {
+	e := &Executor{clients: clients, endpoint: options.Endpoint, lanes: newLanes(options.MaxStarting, sink.Wake), created: expiring.NewExpiring(), exits: expiring.NewExpiring()}
+	e.sink, e.expiring = laneSink{sink, e.lanes}, workqueue.NewTypedDelayingQueue[string]()
+	context.AfterFunc(ctx, e.expiring.ShutDown)
 	byRef := func(value func(pipelines.Ref) string) client.IndexerFunc {
 		return func(object client.Object) []string {
 			if ref, ours := refOf(object); ours {
@@ -80,7 +81,6 @@ func NewExecutor(ctx context.Context, clients kube.Clients, informers cache.Info
 			return nil, err
 		}
 	}
-	go e.expirePods(ctx)
 	if err := kube.OnChange(ctx, informers, &batchv1.Job{}, e.jobChanged); err != nil {
 		return nil, err
 	}
@@ -93,6 +93,9 @@ func NewExecutor(ctx context.Context, clients kube.Clients, informers cache.Info
 func (e *Executor) jobChanged(job *batchv1.Job) {
 	if ref, ours := refOf(job); ours {
 		e.created.Delete(key(ref))
+		if gaveUp(job) != nil || holds(job, batchv1.JobComplete) != nil {
+			e.lanes.leave(ref)
+		}
 		if due := podExpiry(job); !due.IsZero() {
 			e.expiring.AddAfter(key(ref), time.Until(due))
 		}
@@ -102,9 +105,11 @@ func (e *Executor) jobChanged(job *batchv1.Job) {
 
 func (e *Executor) podChanged(pod *corev1.Pod) {
 	if ref, ours := refOf(pod); ours {
-		// A container that is killed with its pod did not fail.
-		if exit := exitCause(pod); exit != "" && pod.DeletionTimestamp == nil {
-			e.exits.Set(key(ref), exit, exitMemory)
+		if end := endingOf(pod); end.cause != "" {
+			e.exits.Set(key(ref), end, exitMemory)
+		}
+		if placed(pod) {
+			e.lanes.leave(ref)
 		}
 		e.sink.Wake(ref.Owner)
 	}
