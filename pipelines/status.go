@@ -1,12 +1,12 @@
 package pipelines
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/troth-platform/troth/lib/manifest"
 )
@@ -28,10 +28,9 @@ func parseStatus(content []byte) (StatusUpdate, error) {
 	if err != nil {
 		return StatusUpdate{}, err
 	}
-	var fields map[string]any
-	// This Unmarshal keeps whole numbers whole.
-	if err := yaml.Unmarshal(document, &fields); err != nil {
-		return StatusUpdate{}, fmt.Errorf("it must be a map: %w", err)
+	fields, isMap := document.(map[string]any)
+	if document != nil && !isMap {
+		return StatusUpdate{}, errors.New("it must be a map")
 	}
 	return ReadStatus(fields)
 }

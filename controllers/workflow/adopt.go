@@ -1,11 +1,8 @@
 package workflow
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"reflect"
 	"slices"
 	"time"
@@ -13,11 +10,11 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/lib/manifest"
 	"github.com/troth-platform/troth/lib/workload"
 	"github.com/troth-platform/troth/pipelines"
 )
@@ -92,21 +89,10 @@ func (e *Engine) asKratixWrote(ctx context.Context, work *api.Work, name string,
 	return files[name]
 }
 
-func sameObjects(a, b []byte) bool { return reflect.DeepEqual(parsed(a), parsed(b)) }
-
-// parsed gives a file's documents, or nil if it is malformed.
-func parsed(file []byte) (objects []any) {
-	for documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(file))); ; {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			return objects
-		}
-		var object any
-		if err != nil || utilyaml.Unmarshal(document, &object) != nil {
-			return nil
-		}
-		objects = append(objects, object)
-	}
+func sameObjects(a, b []byte) bool {
+	first, errFirst := manifest.Documents("", a)
+	second, errSecond := manifest.Documents("", b)
+	return errFirst == nil && errSecond == nil && reflect.DeepEqual(first, second)
 }
 
 // removeKratixJobs deletes the Jobs that Kratix ran for a subject, which the executor does not know.

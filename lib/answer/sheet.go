@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -27,6 +28,8 @@ const (
 	// format rises only for a change that an older manager would misread.
 	format = 1
 )
+
+var errTooLarge = fmt.Errorf("the agent's answers take more than %d MiB; have the step read fewer or smaller objects", MaxPlainBytes>>20)
 
 // Sheet holds the answers of one placement.
 type Sheet struct {
@@ -116,7 +119,11 @@ func expand(packed []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return io.ReadAll(io.LimitReader(reader, MaxPlainBytes))
+	plain, err := io.ReadAll(io.LimitReader(reader, MaxPlainBytes+1))
+	if len(plain) > MaxPlainBytes {
+		return nil, errTooLarge
+	}
+	return plain, err
 }
 
 func encode(value any) string {
@@ -138,6 +145,8 @@ func Decode(text string) Sheet {
 	switch {
 	case sheet.Format > format:
 		return Sheet{Problem: fmt.Sprintf("the agent answers in format %d, and this manager reads up to %d; upgrade the manager", sheet.Format, format)}
+	case errors.Is(err, errTooLarge):
+		return Sheet{Problem: err.Error()}
 	case err != nil || sheet.Format < 1:
 		return Sheet{Problem: "the agent's answers cannot be read; delete its PlacementReport to have it written again"}
 	}

@@ -9,9 +9,8 @@ import (
 
 var _ = It("stops expanding aliases when the budget is spent", func() {
 	content := "a: &a " + strings.Repeat("x", 1000) + "\nb: [" + strings.Repeat("*a,", 90) + "]"
-	budget := 10 * len(content)
 	var errs []error
-	for _, err := range documents("a.yaml", []byte(content), &budget) {
+	for _, err := range documents("a.yaml", []byte(content), newBudget(10*len(content), errTooLarge)) {
 		errs = append(errs, err)
 	}
 	Expect(errs).To(HaveExactElements(MatchError(errTooLarge)))

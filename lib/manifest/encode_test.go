@@ -37,7 +37,11 @@ var _ = Describe("Encode", func() {
 		}
 	})
 
-	It("refuses a key that would be read as a merge", func() {
-		Expect(manifest.Encode(withSpec(map[string]any{"<<": "a"}))).Error().To(MatchError(ContainSubstring("merge")))
+	It("keeps the key << from being read as a merge", func() {
+		object := withSpec(map[string]any{"<<": map[string]any{"a": "<<", "<<": []any{"<<"}}})
+		encoded, err := manifest.Encode(object)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(manifest.Parse(map[string][]byte{"a.yaml": encoded})).To(ConsistOf(HaveField("Unstructured", object)))
+		Expect(manifest.Marshal(object.Object["spec"], 1<<20)).To(BeEquivalentTo("\"<<\":\n  \"<<\":\n  - <<\n  a: <<\n"))
 	})
 })

@@ -3,7 +3,6 @@
 package manifest
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,18 +16,13 @@ import (
 )
 
 const (
-	// maxBytes bounds a set of files, both as written and with YAML aliases expanded.
-	maxBytes = 128 << 20
 	// maxObjects bounds the objects in a set of files.
 	maxObjects = 4000
 
 	kustomizeGroup = "kustomize.config.k8s.io"
 )
 
-var (
-	errTooLarge = fmt.Errorf("the manifests exceed %d MiB, counting what YAML aliases expand to; split them across pipelines", maxBytes>>20)
-	errTooMany  = fmt.Errorf("the manifests hold more than %d objects; split them across pipelines", maxObjects)
-)
+var errTooMany = fmt.Errorf("the manifests hold more than %d objects; split them across pipelines", maxObjects)
 
 // Object is a Kubernetes object, with an apiVersion, a kind and a name.
 type Object struct {
@@ -48,7 +42,7 @@ func IsManifest(name string) bool {
 // The error is the first that was met. The objects that could be read come with
 // it, so a caller can tell what the files mention; they are not the whole set.
 func Parse(files map[string][]byte) ([]Object, error) {
-	p := parser{budget: maxBytes}
+	p := parser{budget: newBudget(maxBytes, errTooLarge)}
 	written := 0
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if !IsManifest(name) {
@@ -58,7 +52,9 @@ func Parse(files map[string][]byte) ([]Object, error) {
 			p.fail(name, errTooLarge)
 			break
 		}
-		p.readFile(name, files[name])
+		if p.readFile(name, files[name]); p.budget.spent() {
+			break
+		}
 	}
 	return p.objects, p.err
 }
@@ -66,17 +62,19 @@ func Parse(files map[string][]byte) ([]Object, error) {
 type parser struct {
 	objects []Object
 	err     error
-	budget  int
+	budget  *budget
 }
 
 func (p *parser) fail(source string, err error) {
-	p.err = cmp.Or(p.err, fmt.Errorf("%s: %w", source, err))
+	if p.err == nil {
+		p.err = fmt.Errorf("%s: %w", source, err)
+	}
 }
 
 func (p *parser) readFile(name string, content []byte) {
 	isKustomization := strings.EqualFold(strings.TrimSuffix(path.Base(name), path.Ext(name)), "kustomization")
 	number := 0
-	for document, err := range documents(name, content, &p.budget) {
+	for document, err := range documents(name, content, p.budget) {
 		number++
 		source := fmt.Sprintf("%s, document %d", name, number)
 		if err != nil {

@@ -100,7 +100,7 @@ var _ = DescribeTable("a bad file",
 	Entry("a numeric namespace", "a.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: 7}}", "1: metadata.namespace is not a string"),
 	Entry("a name that is a path", "a.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: ../a}}", "1: metadata.name must not"),
 	Entry("a bad apiVersion", "a.yaml", "{apiVersion: a/b/c, kind: Pod, metadata: {name: a}}", "1: apiVersion must be"),
-	Entry("deep nesting", "a.yaml", strings.Repeat("[", 20_000), "1: invalid YAML: exceeded max depth"),
+	Entry("deep nesting", "a.yaml", strings.Repeat("[", 20_000), "1: it nests more than 256 levels deep"),
 	Entry("too many objects", "a.json", strings.Repeat(secondJSON, 4001), "4001: the manifests hold more than 4000 objects"),
 )
 

@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v2"
-
 	"github.com/troth-platform/troth/lib/manifest"
 )
 
@@ -107,29 +105,11 @@ func format(name string, docs []document) ([]byte, error) {
 	parts := make([][]byte, len(docs))
 	for i, doc := range docs {
 		var err error
-		if parts[i], err = yaml.Marshal(ordered(doc)); err != nil {
+		if parts[i], err = manifest.MarshalSorted(doc); err != nil {
 			return nil, err
 		}
 	}
 	return bytes.Join(parts, []byte("---\n")), nil
-}
-
-func ordered(value any) any {
-	switch value := value.(type) {
-	case document:
-		fields := yaml.MapSlice{}
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			fields = append(fields, yaml.MapItem{Key: key, Value: ordered(value[key])})
-		}
-		return fields
-	case []any:
-		items := make([]any, len(value))
-		for i := range value {
-			items[i] = ordered(value[i])
-		}
-		return items
-	}
-	return value
 }
 
 // rewrite replaces, in the order of their keys, the scalars below value that are not null. As in SOPS, a path has no list positions.

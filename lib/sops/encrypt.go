@@ -20,6 +20,10 @@ const (
 	formatVersion = "3.9.0"
 	// lastModified is fixed, because the time would change the file.
 	lastModified = "1970-01-01T00:00:00Z"
+	// maxEncryptedBytes bounds the files of one call, which grow as aliases are expanded and values encrypted.
+	maxEncryptedBytes = 128 << 20
+	// maxScalars bounds a file with a Secret, in which each value may grow by a hundred bytes.
+	maxScalars = 500_000
 )
 
 // Encrypt gives files with their Secrets encrypted for recipients, and the other files as they are.
@@ -33,7 +37,7 @@ func Encrypt(files map[string][]byte, recipients []string, key []byte) (map[stri
 		return nil, refusal(sets.List(generating)[0], errors.New("a secretGenerator reads it; write the Secret as a manifest"))
 	}
 	recipients = sets.List(sets.New(recipients...))
-	written := maps.Clone(files)
+	written, size := maps.Clone(files), 0
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		docs, err := examine(name, files[name])
 		if err != nil {
@@ -44,6 +48,9 @@ func Encrypt(files map[string][]byte, recipients []string, key []byte) (map[stri
 		}
 		if written[name], err = encryptFile(name, docs, recipients, key); err != nil {
 			return nil, refusal(name, err)
+		}
+		if size += len(written[name]); size > maxEncryptedBytes {
+			return nil, refusal(name, fmt.Errorf("the files with Secrets would take more than %d MiB; split them across pipelines", maxEncryptedBytes>>20))
 		}
 	}
 	return written, nil
@@ -58,6 +65,9 @@ func encryptFile(name string, docs []document, recipients []string, key []byte) 
 	own, keys, err := prepare(docs)
 	if err != nil {
 		return nil, err
+	}
+	if countScalars(own) > maxScalars {
+		return nil, fmt.Errorf("it has more than %d values; move its Secrets to a file of their own", maxScalars)
 	}
 	content, err := json.Marshal(own)
 	if err != nil {
@@ -110,6 +120,16 @@ func encryptFile(name string, docs []document, recipients []string, key []byte) 
 		doc[metadataKey] = fields
 	}
 	return format(name, docs)
+}
+
+func countScalars(docs []document) (count int) {
+	for _, doc := range docs {
+		rewrite(doc, nil, func(_ []string, scalar any) any {
+			count++
+			return scalar
+		})
+	}
+	return count
 }
 
 // prepare gives the documents that are not encrypted yet, and the keys whose values are to be.

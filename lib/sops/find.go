@@ -87,11 +87,16 @@ func countSecrets(docs []document) (count int) {
 // wrap others, so that may be at any depth, or in a string that is a manifest itself.
 func exposingKeys(doc document, embedding int) sets.Set[string] {
 	keys := sets.New[string]()
+	// An alias repeats a string at no cost to its writer, so each is read once.
+	embeds := map[string]bool{}
 	var search func(key string, value any)
 	search = func(key string, value any) {
 		switch value := value.(type) {
 		case string:
-			if embedding < maxEmbedding && embedsSecret(value, embedding+1) {
+			if _, read := embeds[value]; !read && embedding < maxEmbedding && strings.Contains(value, "kind") {
+				embeds[value] = embedsSecret(value, embedding+1)
+			}
+			if embeds[value] {
 				keys.Insert(key)
 			}
 		case []any:

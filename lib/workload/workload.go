@@ -8,12 +8,14 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -30,9 +32,17 @@ const (
 	InlineBytes = 512 << 10
 	// chunkBytes becomes 1 MiB in base64.
 	chunkBytes = 768 << 10
+	// maxChunks hold the largest archive.
+	maxChunks = 256
+	// largeBytes is the size above which a group is unpacked in its turn, of maxLargeReads at once.
+	largeBytes    = 4 << 20
+	maxLargeReads = 2
 	// entryBytes is the JSON around one inline file.
 	entryBytes = 32
 )
+
+// largeReads belongs to the process, as its memory does. After a restart every placement is read at once.
+var largeReads = semaphore.NewWeighted(maxLargeReads)
 
 // Packer fills the groups of one Work.
 type Packer struct {
@@ -51,11 +61,11 @@ func (p *Packer) Pack(group *api.WorkloadGroup, files map[string][]byte) error {
 		p.inline += size
 		return nil
 	}
-	var packed bytes.Buffer
-	if err := archive.Write(&packed, files); err != nil {
+	packed, err := archive.Pack(files)
+	if err != nil {
 		return err
 	}
-	for data := range slices.Chunk(packed.Bytes(), chunkBytes) {
+	for data := range slices.Chunk(packed, chunkBytes) {
 		name := names.ID(p.Work.Name, string(data))
 		group.Chunks = append(group.Chunks, name)
 		p.Chunks = append(p.Chunks, troth.Chunk{
@@ -101,8 +111,14 @@ func Unpack(ctx context.Context, live client.Reader, namespace string, group *ap
 		return nil, err
 	}
 	var budget archive.Budget
+	for _, content := range files {
+		_ = budget.Spend(int64(len(content))) // They were read within it.
+	}
 	for _, file := range group.Workloads {
 		content, err := decode(file.Content, &budget)
+		if errors.Is(err, archive.ErrTooLarge) {
+			return nil, fmt.Errorf("reading %q: %w", file.Filepath, err)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("reading %q, whose content must be gzip and then base64: %w", file.Filepath, err)
 		}
@@ -123,15 +139,51 @@ func unpackChunks(ctx context.Context, reader client.Reader, namespace string, c
 	if len(chunks) == 0 {
 		return map[string][]byte{}, nil
 	}
-	pieces := make([]io.Reader, len(chunks))
-	for i, name := range chunks {
+	if len(chunks) > maxChunks {
+		return nil, fmt.Errorf("%w: more than %d Chunks in a group", archive.ErrTooLarge, maxChunks)
+	}
+	admitted := false
+	defer func() {
+		if admitted {
+			largeReads.Release(1)
+		}
+	}()
+	admit := func(size int64) (err error) {
+		if size > largeBytes && !admitted {
+			err = largeReads.Acquire(ctx, 1)
+			admitted = err == nil
+		}
+		return err
+	}
+	return archive.ReadAdmitted(&chunkReader{names: chunks, get: func(name string) ([]byte, error) {
 		var chunk troth.Chunk
 		if err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &chunk); err != nil {
 			return nil, fmt.Errorf("reading a Chunk; if it is lost, run the pipeline again: %w", err)
 		}
-		pieces[i] = bytes.NewReader(chunk.Data)
+		return chunk.Data, nil
+	}}, admit)
+}
+
+// chunkReader holds one Chunk at a time, however many a Work lists.
+type chunkReader struct {
+	names []string
+	get   func(name string) ([]byte, error)
+	data  []byte
+}
+
+func (c *chunkReader) Read(p []byte) (n int, err error) {
+	for len(c.data) == 0 {
+		if len(c.names) == 0 {
+			return 0, io.EOF
+		}
+		if c.data, err = c.get(c.names[0]); err != nil {
+			return 0, err
+		}
+		c.names = c.names[1:]
 	}
-	return archive.Read(io.MultiReader(pieces...))
+	n = copy(p, c.data)
+	c.data = c.data[n:]
+	return n, nil
 }
 
 func decode(encoded string, budget *archive.Budget) ([]byte, error) {

@@ -5,7 +5,10 @@ package bundle
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/troth-platform/troth/lib/archive"
@@ -32,6 +35,11 @@ const (
 // MaxMetadataBytes limits each of those files.
 const MaxMetadataBytes = 256 << 10
 
+// MaxInputBytes limits InputFile.
+const MaxInputBytes = 16 << 20
+
+var errLargeMetadata = fmt.Errorf("it is larger than the limit of %d KiB", MaxMetadataBytes>>10)
+
 // Bundle is the raw result of a run.
 type Bundle struct {
 	// Output maps paths below OutputDir to their content.
@@ -53,7 +61,12 @@ const (
 )
 
 // Write encodes the bundle.
-func (b *Bundle) Write(to io.Writer) error {
+func (b *Bundle) Write(to io.Writer) error { return archive.Write(to, b.entries()) }
+
+// Pack is Write into memory.
+func (b *Bundle) Pack() ([]byte, error) { return archive.Pack(b.entries()) }
+
+func (b *Bundle) entries() map[string][]byte {
 	entries := map[string][]byte{}
 	for name, content := range b.Output {
 		entries[outputEntry+"/"+name] = content
@@ -67,12 +80,15 @@ func (b *Bundle) Write(to io.Writer) error {
 	if b.Refusal != "" {
 		entries[refusalEntry] = []byte(b.Refusal)
 	}
-	return archive.Write(to, entries)
+	return entries
 }
 
 // Read decodes a bundle. One that is over the limits comes back as a refusal.
-func Read(from io.Reader) (*Bundle, error) {
-	entries, err := archive.Read(from)
+func Read(from io.Reader) (*Bundle, error) { return ReadAdmitted(from, nil) }
+
+// ReadAdmitted is Read that asks admit before the bundle grows to a size in memory.
+func ReadAdmitted(from io.Reader, admit func(size int64) error) (*Bundle, error) {
+	entries, err := archive.ReadAdmitted(from, admit)
 	if errors.Is(err, archive.ErrTooLarge) {
 		return &Bundle{Refusal: err.Error()}, nil
 	}
@@ -80,11 +96,15 @@ func Read(from io.Reader) (*Bundle, error) {
 		return nil, err
 	}
 	result := &Bundle{Output: map[string][]byte{}, Metadata: map[string][]byte{}}
-	for entry, content := range entries {
+	for _, entry := range slices.Sorted(maps.Keys(entries)) {
+		content := entries[entry]
 		switch part, name, _ := strings.Cut(entry, "/"); part {
 		case outputEntry:
 			result.Output[name] = content
 		case metadataEntry:
+			if len(content) > MaxMetadataBytes {
+				return &Bundle{Refusal: refused(MetadataDir, name, errLargeMetadata).Error()}, nil
+			}
 			result.Metadata[name] = content
 		case dirEntry:
 			result.Dirs = append(result.Dirs, name)

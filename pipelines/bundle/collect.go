@@ -3,13 +3,18 @@ package bundle
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/troth-platform/troth/lib/archive"
 )
+
+// maxEntries bounds the files and folders of the output together.
+const maxEntries = 100_000
 
 // Collect reads the two folders that the containers saw as OutputDir and
 // MetadataDir. It never reads outside them. An empty outputDir skips the output,
@@ -41,10 +46,10 @@ func (c *collector) metadata(dir string) error {
 		if _, err := root.Lstat(name); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		content, err := c.read(root, name)
-		if err == nil && len(content) > MaxMetadataBytes {
-			err = fmt.Errorf("it is larger than the limit of %d KiB", MaxMetadataBytes>>10)
+		if info, err := root.Stat(name); err == nil && info.Size() > MaxMetadataBytes {
+			return refused(MetadataDir, name, errLargeMetadata)
 		}
+		content, err := c.read(root, name)
 		if err != nil {
 			return refused(MetadataDir, name, err)
 		}
@@ -59,7 +64,7 @@ func (c *collector) output(dir string) error {
 		return err
 	}
 	defer root.Close()
-	return fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+	return fs.WalkDir(&boundedTree{FS: root.FS(), root: root, left: maxEntries}, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 		case !entry.IsDir():
@@ -73,6 +78,30 @@ func (c *collector) output(dir string) error {
 		}
 		return nil
 	})
+}
+
+// boundedTree lists at most so many files and folders, where a plain walk would read any folder whole.
+type boundedTree struct {
+	fs.FS
+	root *os.Root
+	left int
+}
+
+func (t *boundedTree) ReadDir(name string) ([]fs.DirEntry, error) {
+	dir, err := t.root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	entries, err := dir.ReadDir(t.left + 1)
+	if t.left -= len(entries); t.left < 0 {
+		return nil, fmt.Errorf("%w: more than %d files and folders; split it across pipelines", archive.ErrTooLarge, maxEntries)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries, nil
 }
 
 // read follows a symbolic link only to a regular file within root.

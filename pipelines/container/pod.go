@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/yaml"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/lib/manifest"
 	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/bundle"
 )
@@ -90,7 +90,11 @@ func LegacyMounts() []corev1.VolumeMount {
 func Input(run *pipelines.Run) ([]byte, error) {
 	object := cmp.Or(run.Shown, run.Object).DeepCopy()
 	object.SetManagedFields(nil)
-	return yaml.Marshal(object.Object)
+	input, err := manifest.Marshal(object.Object, bundle.MaxInputBytes)
+	if err != nil {
+		return nil, fmt.Errorf("the object cannot be written as %s: %w", bundle.InputFile, err)
+	}
+	return input, nil
 }
 
 // ServiceAccount names the account that a run's containers act as.

@@ -66,12 +66,12 @@ func (u Uploader) Upload(ctx context.Context, result *bundle.Bundle) error {
 		// A new connection may reach the leader, where the last one did not.
 		DisableKeepAlives: true,
 	}}
-	var body bytes.Buffer
-	if err := result.Write(&body); err != nil {
+	body, err := result.Pack()
+	if err != nil {
 		return err
 	}
 	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
-		err := u.attempt(ctx, client, body.Bytes())
+		err := u.attempt(ctx, client, body)
 		if err == nil {
 			return nil
 		}
@@ -118,9 +118,12 @@ func Unpack(packed, dir string) error {
 	if err != nil {
 		return err
 	}
-	content, err := io.ReadAll(compressed)
+	content, err := io.ReadAll(io.LimitReader(compressed, bundle.MaxInputBytes+1))
 	if err != nil {
 		return err
+	}
+	if len(content) > bundle.MaxInputBytes {
+		return fmt.Errorf("%s has more than %d MiB", bundle.InputFile, bundle.MaxInputBytes>>20)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err

@@ -18,6 +18,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/lib/manifest"
 )
 
 const (
@@ -82,6 +83,10 @@ func beside(file, name string) string {
 }
 
 func parseConfig(content []byte) (Config, error) {
+	// The strict decoder has no limits of its own.
+	if _, err := manifest.Sole(content); err != nil {
+		return Config{}, err
+	}
 	asJSON, err := yaml.YAMLToJSONStrict(content)
 	if err != nil {
 		return Config{}, err

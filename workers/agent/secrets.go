@@ -13,6 +13,8 @@ const maxEmbedded = 3
 
 // secretsIn gives, in base64, the values of the Secrets in decoded YAML: at any depth, and in strings that are manifests.
 func secretsIn(decoded any) (values []string) {
+	// An alias repeats a string at no cost to its writer, so each is read once for each depth.
+	read := map[string]int{}
 	var search func(value any, secret bool, embedded int)
 	search = func(value any, secret bool, embedded int) {
 		switch value := value.(type) {
@@ -32,7 +34,8 @@ func secretsIn(decoded any) (values []string) {
 				if decoded, err := base64.StdEncoding.DecodeString(string(text)); err == nil {
 					values = append(values, base64.StdEncoding.EncodeToString(decoded))
 				}
-			} else if text, _ := value.(string); embedded < maxEmbedded && strings.Contains(text, secretKind.Kind) && strings.Contains(text, "kind") {
+			} else if text, _ := value.(string); read[text] < maxEmbedded-embedded && strings.Contains(text, secretKind.Kind) && strings.Contains(text, "kind") {
+				read[text] = maxEmbedded - embedded
 				documents, _ := manifest.Documents("", []byte(text))
 				search(documents, false, embedded+1)
 			}

@@ -9,11 +9,12 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"sigs.k8s.io/yaml"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/conversion/rules"
+	"github.com/troth-platform/troth/lib/manifest"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/compose"
@@ -116,6 +117,17 @@ func (d *Definition) readWorkflows(written api.WorkflowActions, options compose.
 	return workflows, err
 }
 
+// maxDependencyBytes leaves room for the indentation of all that a Promise can hold.
+const maxDependencyBytes = 16 << 20
+
+func asYAML(object []byte) ([]byte, error) {
+	var fields map[string]any
+	if err := utiljson.Unmarshal(object, &fields); err != nil {
+		return nil, err
+	}
+	return manifest.Marshal(fields, maxDependencyBytes)
+}
+
 func readDependencies(objects []runtime.RawExtension) ([]byte, error) {
 	var file []byte
 	for i, object := range objects {
@@ -123,14 +135,16 @@ func readDependencies(objects []runtime.RawExtension) ([]byte, error) {
 		if err := json.Unmarshal(object.Raw, &kind); err != nil || kind.APIVersion == "" || kind.Kind == "" {
 			return nil, fmt.Errorf("spec.dependencies[%d] must be an object with an apiVersion and a kind", i)
 		}
-		document, err := yaml.JSONToYAML(object.Raw)
+		document, err := asYAML(object.Raw)
 		if err != nil {
 			return nil, fmt.Errorf("spec.dependencies[%d]: %w", i, err)
 		}
 		if i > 0 {
 			file = append(file, "---\n"...)
 		}
-		file = append(file, document...)
+		if file = append(file, document...); len(file) > maxDependencyBytes {
+			return nil, fmt.Errorf("spec.dependencies take more than %d MiB as YAML; have a pipeline write them", maxDependencyBytes>>20)
+		}
 	}
 	return file, nil
 }
