@@ -16,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/troth-platform/troth/lib/archive"
 	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/bundle"
 	"github.com/troth-platform/troth/pipelines/runner"
@@ -26,9 +25,10 @@ const (
 	podNameExtra = "authentication.kubernetes.io/pod-name"
 	podUIDExtra  = "authentication.kubernetes.io/pod-uid"
 
-	// maxUploadBytes allows for tar's headers around output that does not compress.
-	maxUploadBytes = 2 * archive.MaxBytes
-	storeTimeout   = 2 * time.Minute
+	// turnTimeout bounds the wait for the gate, after which the runner sends its result again.
+	turnTimeout = 30 * time.Second
+	// storeTimeout bounds an upload from its first byte until it is stored.
+	storeTimeout = 2 * time.Minute
 )
 
 var errNotARun = errors.New("the token is not that of a pipeline's pod")
@@ -36,7 +36,7 @@ var errNotARun = errors.New("the token is not that of a pipeline's pod")
 // Uploads serves the route to which runners send their results. Until leading
 // is closed it answers 503, and the runner tries again.
 func (e *Executor) Uploads(leading <-chan struct{}) http.Handler {
-	routes := http.NewServeMux()
+	routes, gate := http.NewServeMux(), newGate()
 	routes.HandleFunc("POST "+runner.UploadPath, func(reply http.ResponseWriter, request *http.Request) {
 		select {
 		case <-leading:
@@ -44,7 +44,7 @@ func (e *Executor) Uploads(leading <-chan struct{}) http.Handler {
 			http.Error(reply, "this replica is not the leader", http.StatusServiceUnavailable)
 			return
 		}
-		if code, err := e.receive(reply, request); err != nil {
+		if code, err := e.receive(reply, request, gate); err != nil {
 			http.Error(reply, err.Error(), code)
 			return
 		}
@@ -53,7 +53,7 @@ func (e *Executor) Uploads(leading <-chan struct{}) http.Handler {
 	return routes
 }
 
-func (e *Executor) receive(reply http.ResponseWriter, request *http.Request) (int, error) {
+func (e *Executor) receive(reply http.ResponseWriter, request *http.Request, gate gate) (int, error) {
 	ctx, cancel := context.WithTimeout(request.Context(), storeTimeout)
 	defer cancel()
 	ref, err := e.identify(ctx, strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer "))
@@ -63,7 +63,21 @@ func (e *Executor) receive(reply http.ResponseWriter, request *http.Request) (in
 	if err != nil {
 		return http.StatusServiceUnavailable, fmt.Errorf("checking the token: %w", err)
 	}
-	result, err := bundle.Read(http.MaxBytesReader(reply, request.Body, maxUploadBytes))
+	// A sender that stalls must not keep its place.
+	deadline, _ := ctx.Deadline()
+	_ = http.NewResponseController(reply).SetReadDeadline(deadline)
+	turn, endTurn := context.WithTimeout(ctx, turnTimeout)
+	defer endTurn()
+	// The request's namespace, since many may share the one that their pipelines run in.
+	grow, leave, err := gate.enter(turn, ref.Owner.Namespace)
+	if err != nil {
+		return http.StatusServiceUnavailable, err
+	}
+	defer leave()
+	result, err := bundle.ReadAdmitted(request.Body, grow)
+	if errors.Is(err, errBusy) {
+		return http.StatusServiceUnavailable, err
+	}
 	if err != nil {
 		return http.StatusBadRequest, fmt.Errorf("reading the result: %w", err)
 	}
