@@ -13,7 +13,11 @@ import (
 	"github.com/troth-platform/troth/lib/store/internal/remote"
 )
 
-const maxObjectBytes = 256 << 20
+const (
+	maxObjectBytes = 256 << 20
+	// maxListed bounds the keys below one folder.
+	maxListed = 1_000_000
+)
 
 // object is what a listing tells of a file.
 type object struct {
@@ -51,10 +55,13 @@ func (s *Store) list(ctx context.Context, where area) (map[string]object, error)
 	} else if where.path != "" {
 		options.Prefix += "/"
 	}
-	objects := map[string]object{}
+	objects, listed := map[string]object{}, 0
 	for info := range s.client.ListObjectsIter(ctx, s.bucket, options) {
 		if info.Err != nil {
 			return nil, info.Err
+		}
+		if listed++; listed > maxListed {
+			return nil, fmt.Errorf("the folder %q holds more than %d objects; give the state store a path of its own", where.path, maxListed)
 		}
 		if (where.isDir || info.Key == where.path) && store.ValidatePath(info.Key) == nil {
 			objects[info.Key] = object{etag: info.ETag, size: info.Size}
@@ -74,7 +81,7 @@ func (s *Store) list(ctx context.Context, where area) (map[string]object, error)
 func (s *Store) get(ctx context.Context, key string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, remote.TransferTimeout)
 	defer cancel()
-	body, _, _, err := s.client.GetObject(ctx, s.bucket, key, minio.GetObjectOptions{})
+	body, info, _, err := s.client.GetObject(ctx, s.bucket, key, minio.GetObjectOptions{})
 	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
 		return nil, fs.ErrNotExist
 	}
@@ -82,11 +89,16 @@ func (s *Store) get(ctx context.Context, key string) ([]byte, error) {
 		return nil, err
 	}
 	defer body.Close()
-	content, err := io.ReadAll(io.LimitReader(body, maxObjectBytes+1))
-	if len(content) > maxObjectBytes {
-		return nil, fmt.Errorf("%q has more than %d MiB; remove it", key, maxObjectBytes>>20)
+	tooLarge := fmt.Errorf("%q has more than %d MiB; remove it", key, maxObjectBytes>>20)
+	if info.Size > maxObjectBytes {
+		return nil, tooLarge
 	}
-	return content, err
+	// A server need not state the size.
+	content := bytes.NewBuffer(make([]byte, 0, max(info.Size, 0)+bytes.MinRead))
+	if _, err = content.ReadFrom(io.LimitReader(body, maxObjectBytes+1)); content.Len() > maxObjectBytes {
+		return nil, tooLarge
+	}
+	return content.Bytes(), err
 }
 
 func (s *Store) put(ctx context.Context, key string, content []byte) (etag string, err error) {

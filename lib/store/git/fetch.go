@@ -3,40 +3,21 @@ package git
 import (
 	"context"
 	"fmt"
-	"io"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/storage/memory"
 )
 
 const (
-	maxFetchBytes = 1 << 30
-	// maxUpdateBytes is where fetching the commits since the known one gives way to fetching the tip afresh.
-	maxUpdateBytes = 64 << 20
-	maxDepth       = 1024
+	maxDepth     = 1024
+	maxTreeBytes = 64 << 20
 )
-
-var errTooLarge = fmt.Errorf("the branch holds more than %d MiB; give the state store a branch of its own", maxFetchBytes>>20)
 
 // commit is a tip of the branch. The zero value is a branch that does not exist.
 type commit struct {
 	hash plumbing.Hash
 	root *node
-}
-
-// boundedStorage holds the objects of one fetch.
-type boundedStorage struct {
-	*memory.Storage
-	room int64
-}
-
-func (b *boundedStorage) SetEncodedObject(o plumbing.EncodedObject) (plumbing.Hash, error) {
-	if b.room -= o.Size(); b.room < 0 {
-		return plumbing.ZeroHash, errTooLarge
-	}
-	return b.Storage.SetEncodedObject(o)
 }
 
 // advance gives the branch's tip, and fetches only what known lacks.
@@ -53,13 +34,14 @@ func (s *Store) advance(ctx context.Context, known commit, withContent bool) (co
 		return known, nil
 	}
 
-	objects := &boundedStorage{Storage: memory.NewStorage(), room: maxFetchBytes}
+	room := int64(maxFetchBytes)
 	if !known.hash.IsZero() {
-		objects.room = maxUpdateBytes
+		room = maxUpdateBytes
 	}
 	var tip commit
-	if err = x.cause(x.fetch(known.hash, objects)); err == nil {
-		tip, err = (&loader{objects: objects.Storage, known: known.root, withContent: withContent}).commit(x.tip)
+	objects, err := x.fetch(known.hash, room)
+	if err = x.cause(err); err == nil {
+		tip, err = (&loader{objects: objects, known: known.root, withContent: withContent}).commit(x.tip)
 	}
 	if err != nil && !known.hash.IsZero() && ctx.Err() == nil {
 		// After history was rewritten, a server may stumble on our commit or send all that came before.
@@ -71,16 +53,21 @@ func (s *Store) advance(ctx context.Context, known commit, withContent bool) (co
 
 // loader builds a commit's tree from fetched objects and from the tree before it.
 type loader struct {
-	objects     *memory.Storage
+	objects     map[plumbing.Hash]rawObject
 	known       *node
 	withContent bool
 	// loaded holds the nodes built so far and, once one was missed, all of known.
 	loaded  map[identity]*node
 	indexed bool
+	entries int
 }
 
 func (l *loader) commit(hash plumbing.Hash) (commit, error) {
-	tip, err := object.GetCommit(l.objects, hash)
+	var tip object.Commit
+	err := plumbing.ErrObjectNotFound
+	if raw, fetched := l.objects[hash]; fetched {
+		err = tip.Decode(raw.encoded())
+	}
 	if err != nil {
 		return commit{}, fmt.Errorf("read the branch's tip: %w", err)
 	}
@@ -88,6 +75,9 @@ func (l *loader) commit(hash plumbing.Hash) (commit, error) {
 	root, err := l.load(identity{filemode.Dir, tip.TreeHash}, l.known, 0)
 	if err != nil {
 		return commit{}, fmt.Errorf("read the branch's files: %w", err)
+	}
+	if _, err := measure(root, map[*node]extent{}); err != nil {
+		return commit{}, err
 	}
 	return commit{hash: hash, root: root}, nil
 }
@@ -100,7 +90,7 @@ func (l *loader) load(id identity, before *node, depth int) (*node, error) {
 	if id.mode == filemode.Submodule || (id.mode != filemode.Dir && !l.withContent) {
 		return &node{identity: id}, nil
 	}
-	encoded, fetched := l.objects.Objects[id.hash]
+	raw, fetched := l.objects[id.hash]
 	if !fetched && !l.indexed {
 		l.indexed = true
 		l.index(l.known)
@@ -115,9 +105,9 @@ func (l *loader) load(id identity, before *node, depth int) (*node, error) {
 	n := &node{identity: id}
 	var err error
 	if id.mode == filemode.Dir {
-		n.children, err = l.children(encoded, before, depth)
+		n.children, err = l.children(raw.encoded(), before, depth)
 	} else {
-		n.content, err = contentOf(encoded)
+		n.content = raw.content
 	}
 	l.loaded[id] = n
 	return n, err
@@ -127,9 +117,15 @@ func (l *loader) children(encoded plumbing.EncodedObject, before *node, depth in
 	if depth > maxDepth {
 		return nil, fmt.Errorf("folders nest more than %d deep; remove them", maxDepth)
 	}
+	if encoded.Size() > maxTreeBytes {
+		return nil, fmt.Errorf("the list of one folder takes more than %d MiB; spread its files over several", maxTreeBytes>>20)
+	}
 	var tree object.Tree
 	if err := tree.Decode(encoded); err != nil {
 		return nil, err
+	}
+	if l.entries += len(tree.Entries); l.entries > maxEntries {
+		return nil, errTooManyFiles
 	}
 	children := make(map[string]*node, len(tree.Entries))
 	for _, entry := range tree.Entries {
@@ -151,15 +147,4 @@ func (l *loader) index(n *node) {
 	for _, child := range n.children {
 		l.index(child)
 	}
-}
-
-func contentOf(blob plumbing.EncodedObject) ([]byte, error) {
-	reader, err := blob.Reader()
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	content := make([]byte, blob.Size())
-	_, err = io.ReadFull(reader, content)
-	return content, err
 }

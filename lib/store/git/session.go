@@ -26,7 +26,12 @@ import (
 const (
 	uploadPack  = transport.UploadPackServiceName
 	receivePack = transport.ReceivePackServiceName
+
+	// maxTalkBytes bounds what a server sends beside a pack, which is mostly its list of references.
+	maxTalkBytes = 64 << 20
 )
+
+var errTalkative = fmt.Errorf("the server sent more than %d MiB of references and messages; use a repository with fewer branches and tags", maxTalkBytes>>20)
 
 type server interface {
 	// connect starts a service. The caller ends ctx to free the connection, also after an error.
@@ -51,11 +56,13 @@ type session struct {
 	tip plumbing.Hash
 	// broken is why reading failed, which the codecs may pass on only as text.
 	broken error
+	// left is how much more the server may say.
+	left int64
 }
 
 func (s *Store) open(ctx context.Context, service string) (*session, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	x := &session{ctx: ctx, cancel: cancel}
+	x := &session{ctx: ctx, cancel: cancel, left: maxTalkBytes}
 	x.timer = time.AfterFunc(s.answerTimeout, func() { cancel(context.DeadlineExceeded) })
 
 	refs := packp.NewAdvRefs()
@@ -77,7 +84,12 @@ func (s *Store) open(ctx context.Context, service string) (*session, error) {
 }
 
 func (x *session) Read(p []byte) (int, error) {
+	if x.left < 0 {
+		x.broken = errTalkative
+		return 0, x.broken
+	}
 	n, err := x.conn.Read(p)
+	x.left -= int64(n)
 	if err != nil && !errors.Is(err, io.EOF) {
 		x.broken = err
 	}
@@ -100,8 +112,8 @@ func (x *session) close() {
 	x.cancel(nil)
 }
 
-// fetch stores the objects that came after the commit have or, if that is zero, those of the tip.
-func (x *session) fetch(have plumbing.Hash, objects *boundedStorage) error {
+// fetch gives the objects that came after the commit have or, if that is zero, those of the tip.
+func (x *session) fetch(have plumbing.Hash, room int64) (map[plumbing.Hash]rawObject, error) {
 	request := packp.NewUploadPackRequestFromCapabilities(x.offered)
 	// A thin pack builds on content that a writer does not keep.
 	request.Capabilities.Delete(capability.ThinPack)
@@ -109,7 +121,7 @@ func (x *session) fetch(have plumbing.Hash, objects *boundedStorage) error {
 	for _, wanted := range []capability.Capability{capability.Shallow, capability.NoProgress} {
 		if x.offered.Supports(wanted) {
 			if err := request.Capabilities.Set(wanted); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
@@ -127,15 +139,16 @@ func (x *session) fetch(have plumbing.Hash, objects *boundedStorage) error {
 		request.UploadHaves.Encode(&body, false),
 		pktline.NewEncoder(&body).EncodeString("done\n"),
 	); err != nil {
-		return err
+		return nil, err
 	}
 	if err := x.conn.send(x.ctx, body.Bytes()); err != nil {
-		return err
+		return nil, err
 	}
 
+	x.left += room
 	response := packp.NewUploadPackResponse(request)
 	if err := response.Decode(io.NopCloser(x)); err != nil {
-		return err
+		return nil, err
 	}
 	var pack io.Reader = response
 	if request.Capabilities.Supports(capability.Sideband64k) {
@@ -143,7 +156,7 @@ func (x *session) fetch(have plumbing.Hash, objects *boundedStorage) error {
 	} else if request.Capabilities.Supports(capability.Sideband) {
 		pack = sideband.NewDemuxer(sideband.Sideband, response)
 	}
-	return packfile.UpdateObjectStorage(objects, pack)
+	return unpack(pack, room)
 }
 
 // push sends objects and moves the branch, which the server does only if it is still at command.Old.
