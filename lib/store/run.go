@@ -44,6 +44,7 @@ func (w *Writer) Run(ctx context.Context) {
 			}
 			due = true
 		}
+		w.recall(due)
 		if due || foreign {
 			err = w.audit(ctx)
 		}
@@ -119,6 +120,10 @@ func (w *Writer) record(wanted *wish, result Result) bool {
 	if result.Err != nil {
 		repeated := sameError(wanted.outcome.Err, result.Err)
 		wanted.outcome, wanted.parked = Outcome{Err: result.Err}, true
+		if wanted.large() {
+			// Or it would keep the room of others for as long as it is refused.
+			w.shelve(wanted)
+		}
 		return !repeated
 	}
 	delete(w.disturbed, wanted.owner)
@@ -172,7 +177,7 @@ func (w *Writer) publish(ctx context.Context, err error, update func() []string)
 	first, differs := !w.health.Checked, !sameError(w.health.Err, err)
 	w.health = Health{Checked: true, Err: err}
 	if differs {
-		for owner, wanted := range w.waiting {
+		for owner, wanted := range w.wishes {
 			if wanted.pending() {
 				owners = append(owners, owner)
 			}

@@ -41,6 +41,10 @@ type Writer struct {
 	wishes map[string]*wish
 	// waiting holds the wishes that still have their content.
 	waiting map[string]*wish
+	// shelved holds the large wishes that wait without their content.
+	shelved map[string]*wish
+	// reloading is the room that is kept for those whose content is being loaded again.
+	reloading int
 	// claims holds what was last written for each owner.
 	claims map[string]*claim
 	// disturbed holds the owners whose files are known not to be as they were written.
@@ -55,6 +59,7 @@ type wish struct {
 	owner, version string
 	order          uint64
 	change         Change
+	size           int
 	outcome        Outcome
 	// parked is set while a change that the store refused waits for the next poll.
 	parked bool
@@ -76,6 +81,7 @@ func NewWriter(backend Backend, options Options) *Writer {
 		wake:      make(chan struct{}, 1),
 		wishes:    map[string]*wish{},
 		waiting:   map[string]*wish{},
+		shelved:   map[string]*wish{},
 		claims:    map[string]*claim{},
 		disturbed: map[string]bool{},
 	}
@@ -84,24 +90,37 @@ func NewWriter(backend Backend, options Options) *Writer {
 // Put asks for a version of an owner's content to be in the store, and tells how
 // far that has come. It never waits for the store.
 //
-// It calls load only for a version that is new, or was disturbed after it was
-// written. The Change replaces the owner's earlier one, and must not be modified
+// It calls load only for a version that is new, was disturbed after it was written, or
+// was too large to hold until now. The Change replaces the owner's earlier one, and must not be modified
 // afterwards. If load fails, nothing changes. Calls for one owner must not overlap.
 func (w *Writer) Put(owner, version string, load func() (Change, error)) Outcome {
-	if outcome, ok := w.known(owner, version); ok {
+	outcome, recalled, ok := w.known(owner, version)
+	if ok {
 		return outcome
 	}
 	change, err := load()
-	wanted := &wish{owner: owner, version: version, outcome: Outcome{Err: cmp.Or(err, change.validate())}}
+	wanted := &wish{owner: owner, version: version, size: change.size(), outcome: Outcome{Err: cmp.Or(err, change.validate())}}
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if recalled != nil {
+		w.reloading -= recalled.size
+	}
 	if err != nil {
 		return w.outcomeOf(wanted)
 	}
 	w.wishes[owner] = wanted
 	delete(w.waiting, owner)
+	delete(w.shelved, owner)
 	if wanted.outcome.Err == nil {
+		if recalled != nil {
+			// A refusal stands until the store has been asked again.
+			wanted.outcome = recalled.outcome
+		}
+		if !w.hasRoom(wanted) {
+			w.shelve(wanted)
+			return w.outcomeOf(wanted)
+		}
 		w.puts++
 		wanted.order, wanted.change = w.puts, change
 		w.waiting[owner] = wanted
@@ -113,14 +132,19 @@ func (w *Writer) Put(owner, version string, load func() (Change, error)) Outcome
 	return w.outcomeOf(wanted)
 }
 
-func (w *Writer) known(owner, version string) (Outcome, bool) {
+// known gives the outcome of a version that needs no loading. For a shelved one whose turn has come, it keeps room.
+func (w *Writer) known(owner, version string) (_ Outcome, recalled *wish, ok bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	wanted := w.wishes[owner]
 	if wanted == nil || wanted.version != version {
-		return Outcome{}, false
+		return Outcome{}, nil, false
 	}
-	return w.outcomeOf(wanted), true
+	if w.shelved[owner] != nil && !wanted.parked && w.hasRoom(wanted) {
+		w.reloading += wanted.size
+		return Outcome{}, wanted, false
+	}
+	return w.outcomeOf(wanted), nil, true
 }
 
 func (w *Writer) outcomeOf(wanted *wish) Outcome {
@@ -141,6 +165,7 @@ func (w *Writer) Forget(owner string) {
 	defer w.mu.Unlock()
 	delete(w.wishes, owner)
 	delete(w.waiting, owner)
+	delete(w.shelved, owner)
 	delete(w.claims, owner)
 	delete(w.disturbed, owner)
 }
