@@ -11,14 +11,13 @@ spec:
   matchConditions:
     - name: spec-changes
       expression: object.?spec != oldObject.?spec
-  variables:
-    - name: promises
-      expression: authorizer.group('platform.kratix.io').resource('promises')
+    # The role of a Promise's pipeline is marked by the right to use promises/pipeline, which nothing else needs.
+    - name: may-be-its-pipeline
+      expression: authorizer.group('platform.kratix.io').resource('promises').subresource('pipeline').name(request.name).check('use').allowed()
   validations:
-    # The role of a Promise's pipeline is marked by the right to use promises/pipeline, which no request needs.
+    # The cost limit of an expression allows two checks.
     - expression: >-
-        !variables.promises.subresource('pipeline').name(request.name).check('use').allowed() ||
-        variables.promises.check('patch').allowed() || variables.promises.check('update').allowed()
+        ['patch', 'update'].exists(verb, authorizer.group('platform.kratix.io').resource('promises').check(verb).allowed())
       reason: Forbidden
       message: >-
         a pipeline may not change the spec of its Promise, since that sets the pipeline's rights;
