@@ -48,18 +48,16 @@ func (r *reconciler) present(ctx context.Context, s *workflow.Subject) (loop.Ver
 	if shortfall := rules.ShortfallOf(shown); shortfall != nil {
 		return loop.False(api.ConversionFailedReason, "It cannot be converted for its pipelines: "+shortfall.String()), nil
 	}
-	return validate(ctx, s, shown)
+	return r.validate(ctx, s.Definition.CRD, shown)
 }
 
-// validate holds a request that may have been written at another version to the rules of the one that its pipelines read.
-// One that has run for its present spec is let be, as the API server does after a rule is tightened.
-func validate(ctx context.Context, s *workflow.Subject, shown *unstructured.Unstructured) (loop.Verdict, error) {
-	written := s.Definition.CRD
-	if written == nil || s.Status.ObservedGeneration == s.Object.GetGeneration() {
-		return loop.Verdict{}, nil
-	}
-	if len(written.Spec.Versions) == 1 && shown == s.Object {
-		return loop.Verdict{}, nil
+// validate holds a request that Troth may have converted to the rules of the version that its pipelines read.
+// It does so every time, because an edit of what an annotation keeps changes the spec and not the generation.
+func (r *reconciler) validate(ctx context.Context, written *apiextensionsv1.CustomResourceDefinition, shown *unstructured.Unstructured) (loop.Verdict, error) {
+	var served apiextensionsv1.CustomResourceDefinition
+	err := r.Get(ctx, client.ObjectKey{Name: r.kind.Resource.GroupResource().String()}, &served, client.UnsafeDisableDeepCopy)
+	if err != nil || written == nil || !rules.Attached(&served) {
+		return loop.Verdict{}, client.IgnoreNotFound(err)
 	}
 	broken, err := brokenRule(ctx, shown, definition.Schema(written))
 	if broken == "" {
