@@ -8,3 +8,7 @@ resources:
 labels:
   - pairs:
       app.kubernetes.io/part-of: troth
+  # The pods have it too, so that an upgrade replaces them even if the image keeps its name.
+  - includeTemplates: true
+    pairs:
+      troth.dev/version: 0.1.0-dev

@@ -20,7 +20,7 @@ func newInstallCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "install",
 		Short: "Install the platform in a cluster, and wait until it is ready",
-		Long: `Install or update the platform in a cluster, and wait until it is ready.
+		Long: `Install or upgrade the platform in a cluster, and wait until it is ready.
 
 A cluster that has Kratix is left as it is, unless --take-over is given.
 If the command is interrupted, run it again.`,
@@ -39,7 +39,7 @@ If the command is interrupted, run it again.`,
 			if err := install.Apply(ctx, config, options); err != nil {
 				return err
 			}
-			outcome := "Troth is ready. Register a state store, add a worker with troth worker join, and then apply a Promise."
+			outcome := "Troth is ready. On a new platform, register a state store, add a worker with troth worker join, and then apply a Promise."
 			if options.DryRun {
 				outcome = "This was a dry run, and nothing was changed."
 			} else if options.TakeOver {
@@ -51,7 +51,8 @@ If the command is interrupted, run it again.`,
 	}
 	flags := command.Flags()
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "the cluster's kubeconfig (default: as kubectl)")
-	flags.StringVar(&options.Image, "image", install.DefaultImage, "Troth's image, which the cluster's nodes must have or be able to pull")
+	flags.StringVar(&options.Image, "image", "", "Troth's image, which the nodes must have or be able to pull (default: the one that this version was installed with, or "+install.DefaultImage+")")
+	flags.BoolVar(&options.AllowDowngrade, "allow-downgrade", false, "replace a later version of Troth")
 	flags.BoolVar(&options.TakeOver, "take-over", false, "stop Kratix, if the cluster has it, and adopt its objects")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "change nothing; list what would change, and what will need attention")
 	flags.DurationVar(&timeout, "timeout", 5*time.Minute, "how long to wait")

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/troth-platform/troth/internal/manager"
 	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/lib/version"
 )
 
 func newManagerCommand() *cobra.Command {
@@ -17,6 +20,10 @@ func newManagerCommand() *cobra.Command {
 		Example: "  troth manager --executor local --local-dir runs --leader-elect=false",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			// The Deployment sets it. Another version's CRDs would drop fields in silence, and its roles lack rights.
+			if err := version.Fits(os.Getenv("TROTH_INSTALLED_VERSION")); err != nil {
+				return err
+			}
 			config, err := kube.LoadConfig(kubeconfig)
 			if err != nil {
 				return err

@@ -25,6 +25,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newInstallCommand(), newManagerCommand(), newAgentCommand(), newWorkerCommand(), newImportCommand(), newImageCommand(), newSandboxCommand())
+	root.AddCommand(newInstallCommand(), newUninstallCommand(), newDoctorCommand(), newVersionCommand(),
+		newManagerCommand(), newAgentCommand(), newWorkerCommand(), newImportCommand(), newImageCommand(), newSandboxCommand())
 	return root
 }

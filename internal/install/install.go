@@ -1,5 +1,5 @@
 // Package install puts the embedded manifests into a cluster, and waits until the platform works.
-// Where Kratix is installed, it can stop that and take its place.
+// It upgrades an earlier installation, and removes one. Where Kratix is installed, it can stop that and take its place.
 package install
 
 import (
@@ -32,8 +32,10 @@ const (
 
 // Options adjust an installation.
 type Options struct {
-	// Image replaces DefaultImage.
+	// Image is the manager's. The default is the one that this version was installed with, or DefaultImage.
 	Image string
+	// AllowDowngrade lets a later version be replaced.
+	AllowDowngrade bool
 	// WithoutDeployment leaves out the manager, for a caller that runs it elsewhere.
 	WithoutDeployment bool
 	// Progress, if set, is told what is being waited for.
@@ -67,8 +69,12 @@ func Apply(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("looking for an earlier installation: %w", err)
 	}
+	plan, err := i.planUpgrade(ctx, objects, options)
+	if err != nil {
+		return err
+	}
 	if found.present() || options.DryRun {
-		if err := i.review(ctx, found, objects, options); err != nil || options.DryRun {
+		if err := i.review(ctx, found, plan, objects, options); err != nil || options.DryRun {
 			return err
 		}
 	}
@@ -77,20 +83,24 @@ func Apply(ctx context.Context, config *rest.Config, options Options) error {
 			return fmt.Errorf("the takeover is unfinished, and Kratix may be stopped: %w; run the same command again to go on", err)
 		}
 	}
+	for _, note := range plan.notes {
+		fmt.Fprintln(i.progress, note)
+	}
 	fmt.Fprintf(i.progress, "Applying %d objects to %s\n", len(objects), config.Host)
 	for _, object := range objects {
 		if err := i.apply(ctx, object); err != nil {
 			return fmt.Errorf("applying %s: %w", i.describe(object), err)
 		}
 	}
-	err = i.await(ctx, func() (string, error) { return i.crdsPending(ctx, objects) })
-	if err != nil || options.WithoutDeployment {
+	if err := i.await(ctx, func() (string, error) { return i.crdsPending(ctx, objects) }); err != nil {
 		return err
 	}
-	if err = i.await(ctx, func() (string, error) { return i.managerPending(ctx) }); err != nil {
-		return fmt.Errorf("%w; see kubectl describe pods -n %s", err, api.SystemNamespace)
+	if !options.WithoutDeployment {
+		if err := i.await(ctx, func() (string, error) { return i.managerPending(ctx) }); err != nil {
+			return fmt.Errorf("%w; see kubectl describe pods -n %s", err, api.SystemNamespace)
+		}
 	}
-	return nil
+	return i.prune(ctx, plan)
 }
 
 func (i installer) apply(ctx context.Context, object *unstructured.Unstructured, options ...client.ApplyOption) error {

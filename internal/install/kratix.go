@@ -155,3 +155,17 @@ func listOf(apiVersion, kind string) *unstructured.UnstructuredList {
 	list.SetKind(kind + "List")
 	return list
 }
+
+// EachOf visits every object of a CRD's kind, at the version that is stored if that is served, since it needs no conversion.
+func EachOf(ctx context.Context, cluster client.Client, definition *apiextensionsv1.CustomResourceDefinition, visit func(client.Object) error) error {
+	var chosen string
+	for _, version := range definition.Spec.Versions {
+		if version.Served && (version.Storage || chosen == "") {
+			chosen = version.Name
+		}
+	}
+	if chosen == "" {
+		return nil
+	}
+	return installer{Client: cluster}.each(ctx, listOf(definition.Spec.Group+"/"+chosen, definition.Spec.Names.Kind), visit)
+}

@@ -12,7 +12,9 @@ import (
 	"github.com/troth-platform/troth/config"
 )
 
-// manifests are what `kubectl apply -k config/default` applies, in that order.
+// Manifests are what `kubectl apply -k config/default` applies, in that order.
+func Manifests() ([]*unstructured.Unstructured, error) { return manifests(Options{}) }
+
 func manifests(options Options) ([]*unstructured.Unstructured, error) {
 	files := filesys.MakeFsInMemory()
 	if err := fs.WalkDir(config.Manifests, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -41,7 +43,7 @@ func manifests(options Options) ([]*unstructured.Unstructured, error) {
 			err = object.UnmarshalJSON(encoded)
 		}
 		if err == nil && isDeployment(object) && options.Image != "" {
-			err = setImage(object, options.Image)
+			managerContainer(object)["image"] = options.Image
 		}
 		if err != nil {
 			return nil, err
@@ -59,11 +61,8 @@ func manifests(options Options) ([]*unstructured.Unstructured, error) {
 
 func isDeployment(object *unstructured.Unstructured) bool { return object.GetKind() == "Deployment" }
 
-func setImage(deployment *unstructured.Unstructured, image string) error {
-	containers, _, err := unstructured.NestedFieldNoCopy(deployment.Object, "spec", "template", "spec", "containers")
-	if err != nil {
-		return err
-	}
-	containers.([]any)[0].(map[string]any)["image"] = image
-	return nil
+// managerContainer is part of the embedded Deployment, so a change to it is one to that.
+func managerContainer(deployment *unstructured.Unstructured) map[string]any {
+	containers, _, _ := unstructured.NestedFieldNoCopy(deployment.Object, "spec", "template", "spec", "containers")
+	return containers.([]any)[0].(map[string]any)
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // review reports what an installation would do, and fails if it must not go ahead. It changes nothing.
-func (i installer) review(ctx context.Context, found *kratix, ours []*unstructured.Unstructured, options Options) error {
+func (i installer) review(ctx context.Context, found *kratix, plan *upgrade, ours []*unstructured.Unstructured, options Options) error {
 	r, out := &report{}, cmp.Or(options.Report, io.Discard)
 	_, unreadable := settings.Load(ctx, i)
 	if found.present() {
@@ -39,6 +39,10 @@ func (i installer) review(ctx context.Context, found *kratix, ours []*unstructur
 	if err := i.rehearseApply(ctx, found, ours, r); err != nil {
 		return err
 	}
+	for _, object := range plan.obsolete {
+		r.changes.add("Delete %s", i.describe(object))
+	}
+	plan.notes.print(out, "Found Troth")
 
 	heading := "Changes"
 	if found.present() && !options.TakeOver {
