@@ -12,6 +12,8 @@ type Program struct {
 	exact bool
 	// condaPackage and condaVersion say what to install from conda-forge. An empty version takes the newest.
 	condaPackage, condaVersion string
+	// debianPackages are tried in turn, for a program that conda-forge lacks.
+	debianPackages []string
 	// inEnvtest is true of the programs in setup-envtest's archive.
 	inEnvtest bool
 	linuxOnly bool
@@ -67,10 +69,10 @@ var (
 		name: "nginx", versionArgs: []string{"-v"},
 		condaPackage: "nginx",
 	}
-	// Promtool is Prometheus's checker of rules and metrics.
+	// Promtool is not in conda-forge's prometheus.
 	Promtool = Program{
 		name: "promtool", versionArgs: []string{"--version"}, minimum: "2.34",
-		condaPackage: "prometheus",
+		debianPackages: []string{"promtool", "prometheus"},
 	}
 	// GolangCILint is pinned because each release finds different things.
 	GolangCILint = Program{

@@ -49,6 +49,9 @@ func Find(ctx context.Context, program Program, progress io.Writer) (string, err
 		return "", unavailable(program, notOnPath, err)
 	}
 	sources := []source{condaForge(program)}
+	if len(program.debianPackages) > 0 {
+		sources = []source{debian(program)}
+	}
 	if program.inEnvtest {
 		sources = append(sources, envtestRelease())
 	}
@@ -86,7 +89,7 @@ func fromPath(ctx context.Context, program Program) (string, error) {
 func unavailable(program Program, causes ...error) error {
 	var advice strings.Builder
 	fmt.Fprintf(&advice, "Put %s on PATH", program.wanted())
-	if condaInstaller() == "" {
+	if condaInstaller() == "" && program.condaPackage != "" {
 		advice.WriteString(", or install micromamba, mamba or conda so that Troth can fetch it")
 	}
 	return fmt.Errorf("%s is %w: %w\n%s", program.name, ErrUnavailable, errors.Join(causes...), advice.String())
