@@ -31,9 +31,6 @@ rules:
     resources: [leases]
     resourceNames: [troth-manager]
     verbs: [get, update]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
   # The settings.
   - apiGroups: [""]
     resources: [configmaps]

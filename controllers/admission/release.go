@@ -10,7 +10,15 @@ import (
 
 // release is asked only about creations: a source that is down must not block an edit.
 func (j judge) release(ctx context.Context, w write[api.PromiseRelease], v *verdict) error {
-	if promise, err := release.Fetch(ctx, j.live, w.after.Spec.SourceRef); err != nil {
+	source := w.after.Spec.SourceRef
+	if source.SecretRef != nil {
+		// Whoever reaches this port can make up a review, so only a stored release may say where a credential goes.
+		if err := release.CheckSource(ctx, j.live, source); err != nil {
+			v.refuse(err.Error())
+		}
+		return nil
+	}
+	if promise, err := release.Fetch(ctx, j.live, source); err != nil {
 		v.refuse(err.Error())
 	} else {
 		v.warn(versionWarnings(w.after.Spec.Version, promise)...)

@@ -39,13 +39,9 @@ var (
 // Fetch downloads the one Promise at a source. reader must be able to read any Secret, so it cannot be a cache.
 // An error never holds the Authorization header, the URL's credentials or query, or a value from the reply.
 func Fetch(ctx context.Context, reader client.Reader, source api.SourceReference) (*api.Promise, error) {
-	address, err := url.Parse(strings.TrimSpace(source.URL))
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return nil, errors.New("spec.sourceRef.url must be an http or https address, such as https://example.com/promise.yaml")
-	}
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	authorization, err := readAuthorization(ctx, reader, source.SecretRef)
+	address, authorization, err := prepare(ctx, reader, source)
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +54,21 @@ func Fetch(ctx context.Context, reader client.Reader, source api.SourceReference
 		return nil, fmt.Errorf("%s must hold exactly one Promise: %w", shown(address), err)
 	}
 	return promise, nil
+}
+
+// CheckSource says what would keep Fetch from starting, and contacts no source.
+func CheckSource(ctx context.Context, reader client.Reader, source api.SourceReference) error {
+	_, _, err := prepare(ctx, reader, source)
+	return err
+}
+
+func prepare(ctx context.Context, reader client.Reader, source api.SourceReference) (address *url.URL, authorization string, err error) {
+	address, err = url.Parse(strings.TrimSpace(source.URL))
+	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return nil, "", errors.New("spec.sourceRef.url must be an http or https address, such as https://example.com/promise.yaml")
+	}
+	authorization, err = readAuthorization(ctx, reader, source.SecretRef)
+	return address, authorization, err
 }
 
 // shown is an address without the parts that may hold credentials.
