@@ -80,10 +80,12 @@ type world struct {
 
 var kinds = map[string]string{"configmaps": "ConfigMap", "secrets": "Secret", "replicasets": "ReplicaSet", "namespaces": "Namespace"}
 
-func newWorld() *world {
+func newWorld() *world { return newWorldWith(GinkgoT().Cleanup) }
+
+func newWorldWith(cleanup func(func())) *world {
 	w := &world{clock: clocks.NewFakeClock(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)), secrets: fake.NewFakeClient(), handlers: map[string]http.HandlerFunc{}}
 	w.server = httptest.NewServer(w)
-	DeferCleanup(w.server.Close)
+	cleanup(w.server.Close)
 	w.spec = &api.Webhook{Sync: *w.hook("/sync", replying("{}")), ChildResources: []api.ChildResource{
 		{APIVersion: "v1", Resource: "configmaps", UpdateStrategy: api.UpdateStrategy{Method: api.UpdateInPlace}},
 		{APIVersion: "v1", Resource: "secrets"},

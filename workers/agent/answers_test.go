@@ -206,6 +206,32 @@ var _ = DescribeTableSubtree("answering", func(mode agent.Mode) {
 		Eventually(r.answer("bulk")).Should(hasProblem("more than 32 MiB"))
 	})
 
+	It("answers up to 4,000 observations, and up to 1,000 matches", func() {
+		if mode == agent.ModeObserve {
+			Skip("both modes share these limits")
+		}
+		for i := range 1000 {
+			r.create(configMap(fmt.Sprint("many-", i), ""))
+		}
+		r.start()
+		r.publish(r.asking(`[{id: all, apiVersion: v1, kind: ConfigMap, namespace: NS}]`))
+		Eventually(r.answer("all")).Should(And(HaveField("Problem", ""), HaveField("Objects", HaveLen(1000))))
+		r.create(configMap("one-more", ""))
+		Eventually(r.answer("all")).Should(hasProblem("more than 1000 match"))
+
+		observations := func(count int) string {
+			var list strings.Builder
+			for i := range count {
+				fmt.Fprintf(&list, "- {id: o%d, apiVersion: v1, kind: ConfigMap, own: true}\n", i)
+			}
+			return list.String()
+		}
+		r.publish(r.asking(observations(4000)))
+		Eventually(r.answer("o3999")).Should(lists())
+		r.publish(r.asking(observations(4001)))
+		Eventually(r.report("app")).Should(HaveField("Answers", ContainSubstring("4001 observations are more than the 4000")))
+	})
+
 	It("keeps a problem to the observation that has it", func() {
 		noise := make([]byte, answer.MaxBytes)
 		_, _ = cryptorand.Read(noise)

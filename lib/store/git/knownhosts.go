@@ -82,7 +82,7 @@ func matchesPattern(pattern, host string) bool {
 		mac.Write([]byte(host))
 		return err == nil && base64.StdEncoding.EncodeToString(mac.Sum(nil)) == want
 	}
-	matched, _ := path.Match(strings.NewReplacer("[", `\[`, "]", `\]`).Replace(strings.ToLower(pattern)), host)
+	matched, _ := path.Match(strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`).Replace(strings.ToLower(pattern)), host)
 	return matched
 }
 

@@ -62,17 +62,17 @@ func unpack(pack io.Reader, room int64) (map[plumbing.Hash]rawObject, error) {
 	for ; err == nil && count > 0; count-- {
 		err = u.next(scanner)
 	}
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
+	if err == nil {
+		_, err = scanner.Checksum()
 	}
-	if err == nil && len(u.waiting) > 0 {
-		err = packfile.ErrReferenceDeltaNotFound
-	}
-	if err != nil {
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil, io.ErrUnexpectedEOF
+	case err != nil:
 		return nil, err
+	case len(u.waiting) > 0:
+		return nil, packfile.ErrReferenceDeltaNotFound
 	}
-	// Objects are found by their own hashes, so the pack's adds nothing. Reading it lets the connection be used again.
-	_, _ = scanner.Checksum()
 	return u.objects, nil
 }
 

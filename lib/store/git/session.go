@@ -186,7 +186,7 @@ func (x *session) push(command *packp.Command, objects *memory.Storage) error {
 	if report.UnpackStatus != "ok" {
 		return fmt.Errorf("the server could not store the push (%s); check its free space and its limits", oneLine(report.UnpackStatus))
 	}
-	if len(report.CommandStatuses) != 1 {
+	if len(report.CommandStatuses) != 1 || report.CommandStatuses[0].ReferenceName != command.Name {
 		return errors.New("the server did not say whether it took the push; check the server")
 	}
 	if status := report.CommandStatuses[0].Status; status != "ok" {
