@@ -59,6 +59,8 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: status.podIP
+            # Below the memory limit, so that large outputs are collected before they could reach it.
+            - {name: GOMEMLIMIT, value: 1536MiB}
             # An image of another minor version than these manifests refuses to start.
             - name: TROTH_INSTALLED_VERSION
               valueFrom:
