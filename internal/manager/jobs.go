@@ -52,6 +52,7 @@ func (r *replica) addJobExecutor(ctx context.Context) (pipelines.Executor, error
 	if err != nil {
 		return nil, err
 	}
+	r.trust.replaced = executor.EndpointChanged
 	uploads := executor.Uploads(r.Elected())
 	if r.term != nil {
 		uploads = forwarding(r.term, &r.trust.Keeper, uploads)

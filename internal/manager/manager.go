@@ -92,9 +92,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := r.assemble(running, config, configured); err != nil {
 		return err
 	}
-	err = r.Start(running)
-	if ctx.Err() == nil && running.Err() != nil {
-		return leadership.ErrDeposed
+	if err := r.Start(running); err != nil || ctx.Err() != nil {
+		return err
 	}
-	return err
+	return leadership.ErrDeposed
 }

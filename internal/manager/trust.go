@@ -31,6 +31,8 @@ type trustKeeper struct {
 	// webhooks is nil if none are served. conversion is told of it, and of each CA, which it passes on to the CRDs of Promises.
 	webhooks   *apiextensionsv1.WebhookClientConfig
 	conversion *conversion.Endpoint
+	// replaced, if set, is called when the CAs that are trusted have changed.
+	replaced func(context.Context)
 }
 
 // start reconciles now, and then whenever the Secret or a configuration changes.
@@ -61,8 +63,12 @@ func (k *trustKeeper) start(ctx context.Context, mgr ctrl.Manager) error {
 
 // Reconcile leaves a configuration deleted, as that is how an administrator turns admission off.
 func (k *trustKeeper) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	before := k.Current()
 	if err := k.Refresh(ctx); err != nil {
 		return ctrl.Result{}, err
+	}
+	if before != nil && before != k.Current() && k.replaced != nil {
+		k.replaced(ctx)
 	}
 	again := ctrl.Result{RequeueAfter: max(time.Until(k.Current().Due()), time.Second)}
 	if k.webhooks == nil {

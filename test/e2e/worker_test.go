@@ -57,14 +57,19 @@ func runTroth(ctx SpecContext, args ...string) string {
 	return string(output)
 }
 
-var _ = It("joins the cluster as its own worker, where a request is Ready only once its pods are, and says why they are not", func(ctx SpecContext) {
-	s, git := scene.New(cluster), storeserver.StartGit(reachable)
-	s.UseGit(git)
+func joinOwnWorker(ctx SpecContext, s *scene.Scene) {
+	GinkgoHelper()
 	worker := []string{s.ID, "--worker-kubeconfig", os.Getenv("KUBECONFIG")}
 	runTroth(ctx, append([]string{"worker", "join", "--store", s.Store.String(), "--label", scene.Key + "=" + s.ID, "--strict-labels"}, worker...)...)
 	DeferCleanup(func(ctx SpecContext) {
 		runTroth(ctx, append([]string{"worker", "remove", "--delete-workloads", "--uninstall"}, worker...)...)
 	})
+}
+
+var _ = It("joins the cluster as its own worker, where a request is Ready only once its pods are, and says why they are not", func(ctx SpecContext) {
+	s, git := scene.New(cluster), storeserver.StartGit(reachable)
+	s.UseGit(git)
+	joinOwnWorker(ctx, s)
 	Expect(runTroth(ctx, "worker", "list")).To(ContainSubstring(s.ID))
 	pods := func() []corev1.Pod {
 		var list corev1.PodList

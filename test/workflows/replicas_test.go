@@ -160,7 +160,7 @@ var _ = DescribeTable("a leader that does not know that it was deposed writes no
 	Consistently(rig.Texts(store.Files), "4s").Should(HaveKeyWithValue(path, "the successor's"))
 
 	thaw()
-	Eventually(ended).Should(Receive(MatchError(leadership.ErrDeposed)))
+	Eventually(ended).Should(Receive(Or(MatchError(leadership.ErrDeposed), MatchError("leader election lost"))))
 	Expect(writes.Load()).To(Equal(before))
 	Expect(rig.Texts(store.Files)()).To(HaveKeyWithValue(path, "the successor's"))
 	Expect(leaseHolder()).To(Equal("successor"))

@@ -187,6 +187,10 @@ func gaveUp(job *batchv1.Job) *batchv1.JobCondition {
 	return cmp.Or(holds(job, batchv1.JobFailureTarget), holds(job, batchv1.JobFailed))
 }
 
+func finished(job *batchv1.Job) bool {
+	return gaveUp(job) != nil || holds(job, batchv1.JobComplete) != nil
+}
+
 func active(cause string) pipelines.State {
 	return pipelines.State{Phase: pipelines.Active, Cause: cause}
 }

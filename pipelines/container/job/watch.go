@@ -90,10 +90,22 @@ func NewExecutor(ctx context.Context, clients kube.Clients, informers cache.Info
 	return e, kube.OnChange(ctx, informers, &corev1.Event{}, func(event *corev1.Event) { e.warned(ctx, event.InvolvedObject) })
 }
 
+// EndpointChanged wakes the owners of unfinished Jobs, whose pods may no longer reach the manager.
+func (e *Executor) EndpointChanged(ctx context.Context) {
+	var jobs batchv1.JobList
+	// The cache fails only when the manager is stopping.
+	_ = e.clients.List(ctx, &jobs, client.UnsafeDisableDeepCopy)
+	for i := range jobs.Items {
+		if ref, ours := refOf(&jobs.Items[i]); ours && !finished(&jobs.Items[i]) {
+			e.sink.Wake(ref.Owner)
+		}
+	}
+}
+
 func (e *Executor) jobChanged(job *batchv1.Job) {
 	if ref, ours := refOf(job); ours {
 		e.created.Delete(key(ref))
-		if gaveUp(job) != nil || holds(job, batchv1.JobComplete) != nil {
+		if finished(job) {
 			e.lanes.leave(ref)
 		}
 		if due := podExpiry(job); !due.IsZero() {
