@@ -14,6 +14,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("numberOfJobsToKeep: 0\nreconciliationInterval: -1h\nlogging: {level: debug}\n")
 	f.Add("controllerLeaderElection:\n  leaseDuration: 30s\n  retryPeriod: 1s\nworkflows:\n  jobOptions: {defaultBackoffLimit: 2}\n")
 	f.Add(`{"telemetry": {"headers": {"a": 1}}, "stateStoreReconciliationInterval": 0}`)
+	f.Add("controllerLeaderElection: {retryPeriod: 500000h}")
 	f.Fuzz(func(t *testing.T, text string) {
 		g := NewWithT(t)
 		parsed, err := settings.Parse([]byte(text))

@@ -161,7 +161,7 @@ func (s *Settings) check() error {
 		return errors.New("workflows.jobOptions.maxStarting must be at least 1")
 	}
 	// A leader must be able to try, with a fifth of jitter, and give up before its Lease runs out.
-	if l := s.LeaderElection; l.RetryPeriod.Duration <= 0 || l.RenewDeadline.Duration <= l.RetryPeriod.Duration*6/5 || l.LeaseDuration.Duration <= l.RenewDeadline.Duration {
+	if l := s.LeaderElection; l.RetryPeriod.Duration <= 0 || l.RenewDeadline.Seconds() <= l.RetryPeriod.Seconds()*1.2 || l.LeaseDuration.Duration <= l.RenewDeadline.Duration {
 		return fmt.Errorf("controllerLeaderElection needs leaseDuration (%s) > renewDeadline (%s) > 1.2 times retryPeriod (%s) > 0", l.LeaseDuration, l.RenewDeadline, l.RetryPeriod)
 	}
 	return nil
