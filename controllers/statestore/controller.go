@@ -174,7 +174,7 @@ func (r *reconciler) open(ctx context.Context, ref api.StateStoreReference, spec
 	}()
 	return &entry{
 		settings: fingerprint,
-		store:    &Store{Path: spec.Path, Location: spec.location, writer: writer, registry: r.registry},
+		store:    &Store{Path: spec.Path, Location: spec.location, writer: writer, viewer: viewer{open: spec.reader(secret)}, registry: r.registry},
 		stop:     func() { cancel(); <-ended },
 	}
 }

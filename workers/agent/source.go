@@ -105,6 +105,7 @@ func (r reading) current(tokens map[string]string, keys keyring) bool {
 }
 
 func (s *source) readPlacement(ctx context.Context, snapshot store.Snapshot, tokens map[string]string, id string) reading {
+	snapshot = withAllowance(snapshot, id)
 	indexPath := layout.IndexPath(id)
 	index, err := readIndex(ctx, snapshot, id)
 	if err != nil {
