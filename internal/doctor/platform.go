@@ -77,7 +77,7 @@ func (e *exam) checkAgents(ctx context.Context, c *Check) error {
 		case contact == nil:
 			c.add(Warning, name, "The manager has not listened for its agent", seeLogs)
 		case contact.Reason == api.IncompatibleReason:
-			c.add(Problem, name, contact.Message, "with the troth and the image of the platform's version, "+rejoin)
+			c.add(Problem, name, contact.Message, "to give it the manager's image, "+rejoin)
 		case contact.Status == metav1.ConditionFalse:
 			c.add(Problem, name, contact.Message, "see the agent's log on the worker; if its token has lapsed, "+rejoin)
 		case contact.Status != metav1.ConditionTrue:
@@ -91,7 +91,7 @@ func (e *exam) checkAgents(ctx context.Context, c *Check) error {
 				if !version.Valid(its) {
 					its = "unknown"
 				}
-				c.add(Warning, name, fmt.Sprintf("Its agent works, but its version (%s) is earlier than the platform's", its), "to upgrade it, "+rejoin+" with --image")
+				c.add(Warning, name, fmt.Sprintf("Its agent works, but its version (%s) is earlier than the platform's", its), "to upgrade it, "+rejoin)
 			}
 		}
 	}

@@ -2,8 +2,8 @@ package install
 
 import (
 	"io/fs"
-	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -16,6 +16,23 @@ import (
 func Manifests() ([]*unstructured.Unstructured, error) { return manifests(Options{}) }
 
 func manifests(options Options) ([]*unstructured.Unstructured, error) {
+	all, err := kustomized()
+	var objects []*unstructured.Unstructured
+	for _, object := range all {
+		// With nothing behind them, the webhooks would refuse every Promise.
+		if options.WithoutDeployment && (isDeployment(object) || strings.HasSuffix(object.GetKind(), "WebhookConfiguration")) {
+			continue
+		}
+		if object = object.DeepCopy(); isDeployment(object) && options.Image != "" {
+			managerContainer(object)["image"] = options.Image
+		}
+		objects = append(objects, object)
+	}
+	return objects, err
+}
+
+// kustomized is built once, and never changed.
+var kustomized = sync.OnceValues(func() ([]*unstructured.Unstructured, error) {
 	files := filesys.MakeFsInMemory()
 	if err := fs.WalkDir(config.Manifests, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -42,22 +59,13 @@ func manifests(options Options) ([]*unstructured.Unstructured, error) {
 		if err == nil {
 			err = object.UnmarshalJSON(encoded)
 		}
-		if err == nil && isDeployment(object) && options.Image != "" {
-			managerContainer(object)["image"] = options.Image
-		}
 		if err != nil {
 			return nil, err
 		}
 		objects = append(objects, object)
 	}
-	if options.WithoutDeployment {
-		objects = slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
-			// With nothing behind them, the webhooks would refuse every Promise.
-			return isDeployment(object) || strings.HasSuffix(object.GetKind(), "WebhookConfiguration")
-		})
-	}
 	return objects, nil
-}
+})
 
 func isDeployment(object *unstructured.Unstructured) bool { return object.GetKind() == "Deployment" }
 
