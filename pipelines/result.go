@@ -18,6 +18,9 @@ import (
 // RootDirectory is the group of all files that no selector's directory claims.
 const RootDirectory = "."
 
+// maxGroups keeps a Work, which lists them all, within what an API server stores.
+const maxGroups = 1000
+
 // LegacyName names the pipeline of a Promise in the 2022 format.
 const LegacyName = "xaas"
 
@@ -153,6 +156,9 @@ func parseSelectors(collected *bundle.Bundle) (map[string]map[string]string, err
 	}
 	if err := manifest.DecodeSole(collected.Metadata[bundle.SelectorsFile], &entries); err != nil {
 		return nil, fmt.Errorf("it must be a list of {directory, matchLabels}: %w", err)
+	}
+	if len(entries) > maxGroups {
+		return nil, fmt.Errorf("it has %d entries, and the limit is %d; split them across pipelines", len(entries), maxGroups)
 	}
 	selectors := map[string]map[string]string{}
 	for i, entry := range entries {

@@ -3,12 +3,15 @@ package manifest_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 	"reflect"
 	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
+	yamlstream "go.yaml.in/yaml/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
@@ -21,6 +24,7 @@ var seeds = []string{
 	`{apiVersion: v1, kind: A, metadata: {name: a}, "<<": {b: c}, d: {<<: {e: f}}}`,
 	"apiVersion: v1\nkind: A\nmetadata: &m {name: a}\nspec: [*m, {<<: *m, x: 1}] # &c *c\n",
 	"{apiVersion: v1, kind: A, metadata: {name: a}, n: [1.0, 1e3, 1e21, -0.0, 0x1f, 0o7, 9223372036854775808, 1_000, 2001-01-01], 1.5: a, yes: ~, 7: b}",
+	"# head\na: &x\n  # inner\n  - b # line\n\n  - ? c\n    : |\n      d\ne: *x\nf: [*x, # g\n  h: i]\n",
 	"kind: List\nitems:\n- {apiVersion: v1, kind: A, metadata: {name: a}, text: \"\\u0085\\x7f\\t \"}\n",
 }
 
@@ -44,17 +48,22 @@ func FuzzDocumentsAgreeWithKubectl(f *testing.F) {
 		if theirErr == nil {
 			theirErr = utiljson.Unmarshal(raw, &theirs)
 		}
-		// The reference reads one document, and ignores whatever follows.
 		switch {
 		case theirErr != nil && err == nil:
 			t.Fatalf("read as %#v what kubectl refuses: %v", documents, theirErr)
 		case theirs == nil:
-		case err != nil && !strings.HasPrefix(err.Error(), "invalid YAML") && !bytes.Contains(content, []byte("---")):
+		// The reference ignores whatever follows the first document.
+		case err != nil && isOneDocument(content):
 			t.Fatalf("refused what kubectl reads as %#v: %v", theirs, err)
 		case err == nil && (len(documents) == 0 || !reflect.DeepEqual(documents[0], theirs)):
 			t.Fatalf("read as %#v what kubectl reads as %#v", documents, theirs)
 		}
 	})
+}
+
+func isOneDocument(content []byte) bool {
+	decoder := yamlstream.NewDecoder(bytes.NewReader(content))
+	return decoder.Decode(new(any)) == nil && errors.Is(decoder.Decode(new(any)), io.EOF)
 }
 
 func FuzzEncodeIsReadBack(f *testing.F) {

@@ -87,6 +87,7 @@ var _ = DescribeTable("a bad file",
 		Expect(err.Error()).NotTo(ContainSubstring("hunter2"))
 	},
 	Entry("bad syntax", "a.yaml", second+"---\n"+secret+"hunter2: x\n", "2: invalid YAML: line 10: mapping values are not allowed"),
+	Entry("a tab", "a.yaml", "a:\n\tb: hunter2", "1: invalid YAML: line 2: found character that cannot start any token; indent with spaces"),
 	Entry("a value taken for an alias", "a.yaml", secret+"*hunter2", "1: invalid YAML: an alias has no anchor"),
 	Entry("a value taken for a key", "a.yaml", secret+"{{ hunter2 }}", "1: invalid YAML: a key is not a string"),
 	Entry("a value with a wrong tag", "a.yaml", secret+"!!int hunter2", "1: invalid YAML: a value does not fit its tag"),

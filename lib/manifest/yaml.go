@@ -228,6 +228,11 @@ func withoutValues(err error) error {
 		return errors.New("too much of it comes from YAML aliases: the limit is 99% of its values, and less above 400000; write some out")
 	case syntaxError.MatchString(message):
 		cause = syntaxError.FindStringSubmatch(message)[1]
+		if strings.Contains(cause, "cannot start any token") {
+			cause += "; indent with spaces and not tabs, and put a value that starts with `, @ or % in quotes"
+		} else if strings.Contains(cause, "mapping values are not allowed") {
+			cause += "; check the indentation, and that a plain space follows each key's colon here and above"
+		}
 	case strings.HasPrefix(message, "yaml: unknown anchor"):
 		cause = "an alias has no anchor; put a value that starts with * in quotes"
 	case strings.HasPrefix(message, "yaml: invalid map key"):

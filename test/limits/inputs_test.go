@@ -77,6 +77,9 @@ var _ = DescribeTable("under a cap on memory",
 	try("a status of a byte more", 256, "limit of 256 KiB", func() error { return interpret(bundle.StatusFile, "a: "+strings.Repeat("x", 256<<10-2)) }),
 	try("aliases in a status", 256, "more than 1 MiB", func() error { return interpret(bundle.StatusFile, echoes("")) }),
 	try("aliases in selectors", 256, "more than 1 MiB", func() error { return interpret(bundle.SelectorsFile, echoes("")) }),
+	try("1,001 selectors", 256, "the limit is 1000", func() error {
+		return interpret(bundle.SelectorsFile, strings.Repeat("- matchLabels: {a: b}\n", 1001))
+	}),
 	try("aliases in the workflow's control", 256, "more than 1 MiB", func() error { return interpret(bundle.ControlFile, echoes("")) }),
 	try("aliases in the settings", 256, "more than 1 MiB", func() error { return second(settings.Parse([]byte(echoes("")))) }),
 	try("aliases in the agent's configuration", 256, "more than 1 MiB", func() error {
@@ -238,10 +241,14 @@ func streamed(write func(io.Writer) error) io.ReadCloser {
 // zeros writes the tar of a run's output.
 func zeros(files, size int) func(io.Writer) error {
 	return func(to io.Writer) error {
-		entries, content := tar.NewWriter(to), make([]byte, size/files+1)
+		entries, block := tar.NewWriter(to), make([]byte, 64<<10)
 		for i := range files {
-			length := (size + i) / files
-			if err := errors.Join(entries.WriteHeader(&tar.Header{Name: fmt.Sprint("output/", i), Size: int64(length)}), second(entries.Write(content[:length]))); err != nil {
+			left := (size + i) / files
+			err := entries.WriteHeader(&tar.Header{Name: fmt.Sprint("output/", i), Size: int64(left)})
+			for ; err == nil && left > 0; left -= len(block) {
+				_, err = entries.Write(block[:min(left, len(block))])
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -252,7 +259,9 @@ func zeros(files, size int) func(io.Writer) error {
 func upload(files, size int) error { return receive(zeros(files, size)) }
 
 func receive(write func(io.Writer) error) error {
-	received, err := bundle.Read(streamed(write))
+	sent := streamed(write)
+	defer sent.Close()
+	received, err := bundle.Read(sent)
 	if err != nil {
 		return err
 	}

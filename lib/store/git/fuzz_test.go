@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
@@ -172,7 +173,7 @@ func FuzzKnownHosts(f *testing.F) {
 		g := NewWithT(t)
 		const address = "git.example.com:22"
 		// OpenSSH ignores case, and lets a * at the end match nothing. The library does neither.
-		if strings.HasSuffix(patterns, "*") || strings.Contains(patterns, "*,") || patterns != strings.ToLower(patterns) && !strings.HasPrefix(patterns, "|1|") {
+		if strings.ContainsFunc(patterns, unicode.IsSpace) || strings.HasSuffix(patterns, "*") || strings.Contains(patterns, "*,") || patterns != strings.ToLower(patterns) && !strings.HasPrefix(patterns, "|1|") {
 			return
 		}
 		line := patterns + " " + string(ssh.MarshalAuthorizedKey(key))
