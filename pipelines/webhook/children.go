@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/lib/answer"
 	"github.com/troth-platform/troth/lib/manifest"
 )
 
@@ -28,6 +29,9 @@ const (
 var serverFields = []string{
 	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink",
 }
+
+var errLargeChildren = fmt.Errorf("its children are too large for the worker to report back, which allows %d MiB that compress to %d KiB; split them across pipelines",
+	answer.MaxPlainBytes/2>>20, answer.MaxBytes/2>>10)
 
 // childKey tells children of one type apart.
 type childKey struct{ namespace, name string }
@@ -54,7 +58,7 @@ func (e *evaluation) files(children []map[string]any, seen *survey) (map[string]
 	if err != nil {
 		return nil, err
 	}
-	texts := map[string]map[childKey][]byte{}
+	texts, size := map[string]map[childKey][]byte{}, 0
 	for i, fields := range children {
 		child := &unstructured.Unstructured{Object: fields}
 		file, text, err := e.encode(child, selector, seen)
@@ -63,6 +67,9 @@ func (e *evaluation) files(children []map[string]any, seen *survey) (map[string]
 		}
 		if err != nil {
 			return nil, fmt.Errorf("children[%d]: %w", i, err)
+		}
+		if size += len(text); size > answer.MaxPlainBytes {
+			return nil, errLargeChildren
 		}
 		if texts[file] == nil {
 			texts[file] = map[childKey][]byte{}

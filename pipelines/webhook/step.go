@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -158,7 +157,7 @@ func (e *evaluation) accept(reply *syncReply, seen *survey) (*pipelines.Evaluati
 		return nil, err
 	}
 	if !answer.Fits(bytes.Join(slices.Collect(maps.Values(files)), nil)) {
-		return nil, errors.New("its children are too large for the worker to report back; split them across pipelines")
+		return nil, errLargeChildren
 	}
 	remembered, err := json.Marshal(state{ObservedGeneration: e.Object.GetGeneration(), Kinds: seen.kinds})
 	return &pipelines.Evaluation{Status: &status, Output: &pipelines.Output{Files: files, Observations: seen.questions, State: string(remembered)}}, err

@@ -106,6 +106,13 @@ func runCapped(task string, mebibytes int, env ...string) (string, error) {
 	return string(output), err
 }
 
+// slow skips a spec that takes long, unless all are asked for.
+func slow() {
+	if os.Getenv("TROTH_LIMITS_ALL") == "" {
+		Skip("it runs with TROTH_LIMITS_ALL=1")
+	}
+}
+
 func init() {
 	tasks["hog"] = func() error { return fmt.Errorf("%d", len(strings.Repeat("x", 512<<20))) }
 }

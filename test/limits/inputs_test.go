@@ -44,14 +44,26 @@ func try(name string, mebibytes int, refusal string, task func() error) TableEnt
 	return Entry(name, name, mebibytes, refusal)
 }
 
-var _ = DescribeTable("under a cap on memory",
-	func(task string, mebibytes int, refusal string) {
-		if refusal == "" {
-			Expect(runCapped(task, mebibytes)).To(BeEmpty())
-		} else {
-			Expect(runCapped(task, mebibytes)).To(ContainSubstring(refusal))
-		}
-	},
+// trySlow is try for a task that takes long.
+func trySlow(name string, mebibytes int, refusal string, task func() error) TableEntry {
+	slowTasks[name] = true
+	return try(name, mebibytes, refusal, task)
+}
+
+var slowTasks = map[string]bool{}
+
+func expectOutcome(task string, mebibytes int, refusal string) {
+	if slowTasks[task] {
+		slow()
+	}
+	if refusal == "" {
+		Expect(runCapped(task, mebibytes)).To(BeEmpty())
+	} else {
+		Expect(runCapped(task, mebibytes)).To(ContainSubstring(refusal))
+	}
+}
+
+var _ = DescribeTable("under a cap on memory", expectOutcome,
 	try("manifests nested 256 deep", 256, "", func() error { return parse(head + "a: " + nested(256, "")) }),
 	try("manifests nested 257 deep", 256, "more than 256 levels", func() error { return parse(head + "a: " + nested(257, "")) }),
 	try("manifests nested a million deep", 256, "more than 256 levels", func() error { return parse(nested(1_000_000, "")) }),
@@ -91,6 +103,9 @@ var _ = DescribeTable("under a cap on memory",
 	try("aliases in a Secret", 256, "100 times its size", func() error { return encrypt(copies(1, secret+echoes(""))) }),
 	try("a Secret of half a million values", 768, "more than 500000 values", func() error {
 		return encrypt(copies(1, secret+"stringData: ["+strings.Repeat("a,", 500_000)+"]"))
+	}),
+	trySlow("Secrets whose aliases add up", 768, "more than 128 MiB", func() error {
+		return encrypt(copies(2000, secret+"stringData: {a: &a "+strings.Repeat("x", 20_000)+", b: ["+strings.Repeat("*a,", 90)+"]}"))
 	}),
 	try("a request that would indent to 12 GiB", 256, "more than 256 levels", func() error { return input(9000) }),
 	try("a request that would indent to 300 MiB", 256, "more than 16 MiB", func() error { return input(250) }),

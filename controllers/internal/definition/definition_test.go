@@ -66,6 +66,7 @@ var _ = DescribeTable("a malformed Promise",
 	Entry(nil, "served: true", "served: false", "served: true"),
 	Entry(nil, "served: true", "served: 'yes please'", "served"),
 	Entry(nil, "openAPIV3Schema", "openAPISchema", "spec.versions[0] needs schema.openAPIV3Schema"),
+	Entry("a dependency that nests too deep", "kind: ConfigMap", "kind: A, a: "+strings.Repeat("[", 257)+strings.Repeat("]", 257), "more than 256 levels"),
 	Entry(nil, "kind: ConfigMap", "data: {}", "spec.dependencies[1]"),
 )
 
