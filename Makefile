@@ -1,5 +1,7 @@
 IMAGE ?= troth.local/troth:dev
 ARCH ?= $(shell go env GOARCH)
+HISTORIES ?= 200
+SEED ?= $(shell date +%s)
 SAMPLES := app cache-2022 postgresql team-namespace vm-proxy
 SAMPLE_IMAGES := $(SAMPLES:%=dist/%-pipeline-image.tar) dist/blue-green-hook-image.tar
 
@@ -15,10 +17,10 @@ TEST := CGO_ENABLED=1 go test -race -timeout 30m
 AS_TESTED := CGO_ENABLED=1 GOFLAGS="$$(go env GOFLAGS) -race"
 BUILD_FOR_IMAGE := GOOS=linux GOARCH=$(ARCH) go build -ldflags '-s -w'
 
-.PHONY: help build image sample-images demo test test-all e2e lint generate clean always
+.PHONY: help build image sample-images demo test test-all faults faults-planted fuzz e2e lint generate clean always
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-15s %s\n", $$1, $$2}' Makefile
 
 build: ## Build bin/troth.
 	go build -ldflags '-s -w' -o bin/troth ./cmd/troth
@@ -45,6 +47,15 @@ test: ## Run the quick suites, on real API servers, Git and MinIO.
 
 test-all: ## Run those, and the long suites that need no cluster.
 	$(TEST) -tags long ./...
+
+faults: ## Play HISTORIES random histories with faults, from SEED on.
+	TROTH_FAULTS_SEED=$(SEED) TROTH_FAULTS_HISTORIES=$(HISTORIES) go test -count 1 -timeout 0 -v ./test/faults -ginkgo.timeout 24h
+
+faults-planted: ## Plant bugs, all or those named in BUGS, and see the campaign catch them.
+	TROTH_TEST_PATIENCE=$${TROTH_TEST_PATIENCE:-30s} go run ./test/faults/plant $(BUGS)
+
+fuzz: ## Fuzz each parser for FUZZTIME, which is 20s by default.
+	hack/fuzz.sh
 
 e2e: build image sample-images ## Run the journey with real Jobs, against the cluster in KUBECONFIG.
 	$(BUILD_FOR_IMAGE) -o dist/linux/ ./test/e2e/page

@@ -15,10 +15,8 @@ func (j *judge) gaps() (gaps []breach) {
 	belongs := map[*destination]sets.Set[stamp]{}
 	for _, d := range j.destinations {
 		belongs[d] = sets.New[stamp]()
-		for _, promise := range promiseNames {
-			if !d.deleted {
-				belongs[d].Insert(stamp{version: j.versions[promise], part: promise})
-			}
+		if !d.deleted {
+			belongs[d].Insert(stamp{version: j.versions[chain], part: chain})
 		}
 	}
 	for _, r := range j.requests {

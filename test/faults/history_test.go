@@ -95,33 +95,32 @@ type author struct {
 	history
 	// spare are the Destinations that have yet to be added.
 	spare []destination
-	// allAgents is true if every Destination has one, which a composition needs in order to read its objects.
-	allAgents bool
 }
 
 func newHistory(seed int64) history {
 	a := &author{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), model: newModel(map[string]int{})} //nolint:gosec // Any bits will do.
-	a.seed, a.bucket, a.allAgents = seed, a.one(3), a.one(2)
+	a.seed, a.bucket = seed, a.one(3)
 	a.planFleet()
 	for range 1 + a.IntN(2) {
 		a.addDestination()
 	}
-	for range 2 + a.IntN(2) {
+	for range 2 + a.IntN(3)/2 {
 		a.create()
 	}
 	if a.one(2) {
 		a.injectFault()
 	}
 	a.add(step{verb: settle})
-	for range 4 + a.IntN(3) {
-		if !a.one(4) {
-			a.injectFault()
-		}
+	for range 3 + a.IntN(3) {
+		a.injectFault()
 		a.change()
-		if a.one(5) {
+		if a.one(6) {
 			a.add(step{verb: settle})
 		} else if !a.one(4) {
-			a.add(step{verb: proceed, writes: 1 + a.IntN(25)})
+			a.add(step{verb: proceed, writes: 1 + a.IntN(30)})
+		}
+		if a.one(5) {
+			a.add(step{verb: inject, fault: fault{kind: rewind, choice: a.IntN(1000)}})
 		}
 	}
 	a.add(step{verb: settle})
@@ -141,7 +140,7 @@ func (a *author) add(s step) {
 
 func (a *author) planFleet() {
 	clusters := []string{workerCluster, platformCluster}
-	if !a.allAgents {
+	if a.one(2) {
 		clusters = slices.Insert(clusters, a.IntN(3), "")
 	}
 	for i, cluster := range clusters {
@@ -195,8 +194,11 @@ func (a *author) change() {
 
 // create draws from few names, so that there are namesakes.
 func (a *author) create() {
-	for {
-		key := requestKey{pick(a, chain, chain, pool, pool, mix), pick(a, namespaces...), pick(a, "db", "db", "db", "web")}
+	for range 10 {
+		key := requestKey{pick(a, chain, chain, pool, pool, mix, mix), pick(a, namespaces...), pick(a, "db", "db", "db", "web")}
+		if !slices.ContainsFunc(a.liveDestinations(), func(d *destination) bool { return d.suits(key.promise) }) {
+			key.promise = chain
+		}
 		if r := a.requests[key]; r == nil || r.deleted {
 			a.createAs(key)
 			return
@@ -226,7 +228,7 @@ func (a *author) newSpec(promise, zone string) spec {
 	if promise != mix && a.one(16) {
 		s.Early = append(s.Early, bulkPart)
 	}
-	if promise == mix && a.allAgents && a.one(2) {
+	if promise == mix && a.one(2) {
 		s.Early = append(s.Early, linkPart)
 	}
 	return s

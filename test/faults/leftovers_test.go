@@ -98,7 +98,10 @@ func (f *performance) clearUp(ctx context.Context) {
 		left := f.onPlatform(ctx)
 		for _, object := range left {
 			succeed(client.IgnoreNotFound(f.Client.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground))))
-			succeed(client.IgnoreNotFound(f.Client.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`)))))
+			// A placement goes once its Destination has. If it went by force, its Work would make it again.
+			if _, placement := object.(*api.WorkPlacement); !placement {
+				succeed(client.IgnoreNotFound(f.Client.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`)))))
+			}
 		}
 		return left
 	}).Should(BeEmpty())

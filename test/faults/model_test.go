@@ -13,7 +13,7 @@ import (
 
 // The Promises that requests are made of.
 const (
-	// chain has two container pipelines, and a delete pipeline.
+	// chain has two container pipelines, a delete pipeline and a dependency.
 	chain = "chain"
 	// pool has one, which runs in a pipelineNamespace, where namesakes meet.
 	pool = "pool"
@@ -105,9 +105,10 @@ type destination struct {
 	zones []string
 }
 
-// suits tells whether a Promise's output may go here. A composition's file names would clash in the layout none.
+// suits tells whether a Promise's output may go here. The composition needs an agent to read its objects, and its
+// file names would clash in the layout none.
 func (d *destination) suits(promise string) bool {
-	return promise != mix || d.layout != api.FilepathModeNone
+	return promise != mix || d.cluster != "" && d.layout != api.FilepathModeNone
 }
 
 // model is what has been asked for. It changes before the API server hears of a change.

@@ -33,6 +33,7 @@ import (
 
 const (
 	pollInterval = 20 * time.Millisecond
+	gcPercent    = "400"
 	// agentAccount is the agents' identity on the workers.
 	agentAccount = "agent"
 )
@@ -54,6 +55,8 @@ type platform struct {
 }
 
 func startPlatform(ctx context.Context) *platform {
+	// The servers and the programs then spend less of their time on garbage.
+	GinkgoT().Setenv("GOGC", gcPercent)
 	p := &platform{Rig: rig.Start(ctx), journal: &journal{}, versions: map[string]int{}, renames: map[string]int{}}
 	p.traps = &traps{journal: p.journal, hits: map[*faultKind]int{}}
 	p.workers = map[string]*testenv.Cluster{workerCluster: p.Cluster.Another(), platformCluster: p.Cluster}

@@ -130,7 +130,7 @@ func (f *performance) take(ctx context.Context, s step) {
 
 func (f *performance) addDestination(ctx context.Context, d destination) {
 	object := f.destinationObject(d.name)
-	object.Labels = map[string]string{"zone": d.zone, "folders": strconv.FormatBool(d.suits(mix))}
+	object.Labels = map[string]string{"zone": d.zone, "composes": strconv.FormatBool(d.suits(mix))}
 	object.Spec = api.DestinationSpec{
 		Path: d.name, StateStoreRef: f.storeRef, Filepath: api.Filepath{Mode: d.layout}, Cleanup: api.CleanupAll, InitWorkloads: api.InitWorkloads{Enabled: new(false)},
 	}

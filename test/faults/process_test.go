@@ -37,7 +37,7 @@ func (p *process) run(log *journal, crashed func(error), args ...string) {
 		defer runtime.UnlockOSThread()
 		for ctx.Err() == nil {
 			cmd := exec.CommandContext(ctx, program, args...)
-			cmd.Env = []string{asTroth + "=1", "GORACE=halt_on_error=1"}
+			cmd.Env = []string{asTroth + "=1", "GORACE=halt_on_error=1", "GOGC=" + gcPercent}
 			cmd.Stderr, cmd.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 			err := cmd.Start()
 			if err == nil {

@@ -85,6 +85,7 @@ func promiseAt(promise string, version, renames int) *unstructured.Unstructured 
 		pool:  fmt.Sprintf("config: {pipelineNamespace: %s}, resource: {configure: [%s]}", poolNamespace, container(first, 1)),
 		mix:   fmt.Sprintf("resource: {configure: [%s]}", pipeline(first, composition(version))),
 	}
+	dependencies := map[string]string{chain: manifestOf(chain, stamp{version: version, part: chain}.String(), false)}
 	object := &unstructured.Unstructured{}
 	document := fmt.Sprintf(`
 apiVersion: %s
@@ -117,7 +118,7 @@ spec:
   dependencies: [%[7]s]
   workflows: {%[8]s}
 `, api.GroupVersion, promise, api.PromiseVersionLabel, version, kindOf(promise).Group, kindOf(promise).Kind,
-		manifestOf(promise, stamp{version: version, part: promise}.String(), false), workflows[promise])
+		dependencies[promise], workflows[promise])
 	succeed(object.UnmarshalJSON(scene.Raw(document).Raw))
 	return object
 }
@@ -131,7 +132,7 @@ func composition(version int) string {
 		return manifestOf(mix+"-${request.metadata.namespace}-${request.metadata.name}-"+part,
 			fmt.Sprintf("stamp_${string(request.spec.rev)}_%d_1_%s", version, part), part == secretPart)
 	}
-	return fmt.Sprintf(`compose: {destinationSelectors: [{matchLabels: {zone: "${request.spec.zone}", folders: "true"}}], resources: [
+	return fmt.Sprintf(`compose: {destinationSelectors: [{matchLabels: {zone: "${request.spec.zone}", composes: "true"}}], resources: [
     {id: main, template: %s},
     {id: plain, forEach: [{part: "${request.spec.early.filter(p, p in ['x', 'y'])}"}], template: %s},
     {id: hidden, includeWhen: ["${'secret' in request.spec.early}"], template: %s},

@@ -1,0 +1,5 @@
+//go:build long
+
+package faults
+
+func init() { defaultHistories = 20 }
