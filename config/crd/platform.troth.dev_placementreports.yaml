@@ -82,6 +82,11 @@ spec:
                 description: ReadyObjects is how many of them are healthy.
                 format: int32
                 type: integer
+              serial:
+                description: Serial is the highest that the agent has acted on. It
+                  passes over an index with a lower one.
+                format: int64
+                type: integer
               state:
                 description: State is the health of the objects.
                 enum:

@@ -54,6 +54,8 @@ type Index struct {
 	// KeepDropped holds back the deletion of objects that have left the files, since
 	// another placement may be about to list them. It says nothing of health, so Digest leaves it out.
 	KeepDropped bool `json:"keepDropped,omitempty"`
+	// Serial orders the indexes of one id, and 0 is in no order. Digest leaves it out.
+	Serial int64 `json:"serial,omitempty"`
 	Questions
 }
 

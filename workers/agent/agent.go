@@ -52,6 +52,7 @@ type Options struct {
 type agent struct {
 	store     connection
 	source    source
+	ratchet   *ratchet
 	keeper    keeper
 	reports   *reporter
 	heartbeat *heartbeat
@@ -115,6 +116,7 @@ func newAgent(options Options) (*agent, error) {
 	a.source = source{verbatim: options.Mode == ModeDirectory, observing: options.Mode == ModeObserve}
 	namespace := names.AgentNamespace(options.Destination)
 	a.reports = newReporter(platform, namespace, a.pullSoon)
+	a.ratchet = newRatchet(options, vault, a.reports)
 	if a.witness, err = newWitness(options, a.reports); err != nil {
 		return nil, fmt.Errorf("cannot use the worker's kubeconfig: %w", err)
 	}
@@ -211,6 +213,10 @@ func (a *agent) pull(ctx context.Context) (settled bool, err error) {
 	placements, err := a.source.read(ctx, snapshot)
 	if placements == nil {
 		return false, err
+	}
+	placements, unsaved := a.ratchet.admit(ctx, placements)
+	if unsaved != nil {
+		return false, unsaved
 	}
 	a.witness.pulled(placements)
 	a.keeper.observe(placements)

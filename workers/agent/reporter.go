@@ -39,6 +39,8 @@ type reporter struct {
 	// unsent has the reports that the platform lacks.
 	unsent  sets.Set[string]
 	lastErr string
+	// serials are the ratchet's, which every report quotes.
+	serials map[string]int64
 }
 
 func newReporter(c client.Client, namespace string, pullSoon func()) *reporter {
@@ -66,6 +68,7 @@ func (r *reporter) set(ctx context.Context, id string, report troth.Report) bool
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	last := r.wanted[id]
+	report.Serial = r.serials[id]
 	if last == report {
 		return false
 	}

@@ -65,6 +65,9 @@ type Report struct {
 	// Digest is that of the index which the agent acted on.
 	// +kubebuilder:validation:MaxLength=128
 	Digest string `json:"digest"`
+	// Serial is the highest that the agent has acted on. It passes over an index with a lower one.
+	// +optional
+	Serial int64 `json:"serial,omitempty"`
 	// State is the health of the objects.
 	State ReportState `json:"state"`
 	// Message names the first object that is not healthy, and why. A healthy report may hold a remark.
