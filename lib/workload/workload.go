@@ -78,12 +78,12 @@ func (p *Packer) Pack(group *api.WorkloadGroup, files map[string][]byte) error {
 
 // encode gives nil if the files need more than limit bytes.
 func encode(files map[string][]byte, limit int) (workloads []api.Workload, size int) {
-	var packed bytes.Buffer
+	packed := trial{limit: limit}
 	compressed := gzip.NewWriter(&packed)
 	for _, name := range layout.InWalkOrder(files) {
 		packed.Reset()
 		compressed.Reset(&packed)
-		// Writing to memory cannot fail.
+		// A write fails only past the limit, which the size then shows.
 		_, _ = compressed.Write(files[name])
 		_ = compressed.Close()
 		size += entryBytes + len(name) + base64.StdEncoding.EncodedLen(packed.Len())
@@ -93,6 +93,19 @@ func encode(files map[string][]byte, limit int) (workloads []api.Workload, size 
 		workloads = append(workloads, api.Workload{Filepath: name, Content: base64.StdEncoding.EncodeToString(packed.Bytes())})
 	}
 	return workloads, size
+}
+
+// trial is a buffer that stops the compression of a file once it is clear that it will not fit.
+type trial struct {
+	bytes.Buffer
+	limit int
+}
+
+func (t *trial) Write(p []byte) (int, error) {
+	if t.Len() > t.limit {
+		return 0, io.ErrShortBuffer
+	}
+	return t.Buffer.Write(p)
 }
 
 // Fingerprint changes whenever a group's files do, and costs no decoding.

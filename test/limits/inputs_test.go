@@ -166,11 +166,11 @@ func nested(depth int, inner string) string {
 
 // laughs has ten aliases of the level below on each level.
 func laughs(levels int) string {
-	text := "a0: &a0 x\n"
+	lines := []string{"a0: &a0 x"}
 	for level := range levels {
-		text += fmt.Sprintf("a%d: &a%[1]d [%s]\n", level+1, strings.Repeat(fmt.Sprintf("*a%d,", level), 10))
+		lines = append(lines, fmt.Sprintf("a%d: &a%[1]d [%s]", level+1, strings.Repeat(fmt.Sprintf("*a%d,", level), 10)))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 // echoes is below 256 KiB, and has too few aliases for the YAML library to object.

@@ -91,9 +91,9 @@ func readBucket(objects int, size int64) error {
 		case query.Has("list-type"):
 			first, _ := strconv.Atoi(query.Get("continuation-token"))
 			next := min(first+10_000, objects)
-			fmt.Fprintf(w, "<ListBucketResult><IsTruncated>%t</IsTruncated><NextContinuationToken>%d</NextContinuationToken>", next < objects, next) //nolint:gosec // Numbers.
+			fmt.Fprintf(w, "<ListBucketResult><IsTruncated>%t</IsTruncated><NextContinuationToken>%d</NextContinuationToken>", next < objects, next)
 			for key := first; key < next; key++ {
-				fmt.Fprintf(w, "<Contents><Key>%d</Key></Contents>", key) //nolint:gosec // A number.
+				fmt.Fprintf(w, "<Contents><Key>%d</Key></Contents>", key)
 			}
 			fmt.Fprint(w, "</ListBucketResult>")
 		default:

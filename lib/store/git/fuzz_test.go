@@ -145,7 +145,9 @@ func FuzzUnpack(f *testing.F) {
 		}
 		ours, err := unpack(bytes.NewReader(packOf(objects...)), 1<<20)
 		if _, patchErr := packfile.PatchDelta(base, delta); err != nil {
-			if patchErr == nil {
+			// go-git takes a size that is cut short or overflows, which Git never writes.
+			_, first := binary.Uvarint(delta)
+			if _, second := binary.Uvarint(delta[max(first, 0):]); patchErr == nil && first > 0 && second > 0 {
 				g.Expect(err).To(MatchError(errTooLarge))
 			}
 			return

@@ -136,7 +136,7 @@ func (u *unpacker) resolve(bases []place) error {
 			if skip <= 0 || read <= 0 {
 				return packfile.ErrInvalidDelta
 			}
-			if err := u.spend(int64(min(size, maxFetchBytes))); err != nil {
+			if err := u.spend(int64(min(size, maxFetchBytes))); err != nil { //nolint:gosec // It is capped.
 				return err
 			}
 			content, err := packfile.PatchDelta(base.content, d.content)
