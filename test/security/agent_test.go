@@ -99,7 +99,7 @@ func agentSpecs() {
 		objects, err := manifest.Parse(map[string][]byte{"worker.yaml": printed.Bytes()})
 		Expect(err).NotTo(HaveOccurred())
 		for _, object := range objects {
-			Expect(s.Client.Create(ctx, object.Unstructured)).To(Succeed())
+			Expect(client.IgnoreAlreadyExists(s.Client.Create(ctx, object.Unstructured))).To(Succeed())
 		}
 
 		observer := as(agent.Namespace, "troth-agent")
