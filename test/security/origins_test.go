@@ -80,7 +80,7 @@ func answerLoopback(stream net.Conn) {
 		}}
 	}
 	if reply, err := message.Pack(); err == nil {
-		_, _ = stream.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...))
+		_, _ = stream.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...)) //nolint:gosec // One answer is far below 64 KiB.
 	}
 }
 
