@@ -510,6 +510,11 @@ spec:
                     - ready
                     - total
                     type: object
+                  originalUID:
+                    description: OriginalUID is the UID that the object had before
+                      it was first restored. Compositions and webhooks read it as
+                      metadata.uid.
+                    type: string
                   ready:
                     description: Ready is Troth's verdict. The Ready condition repeats
                       it, unless a pipeline writes its own.
@@ -653,7 +658,8 @@ spec:
                         type: string
                       adoptedAt:
                         description: AdoptedAt is when Troth took over a workflow
-                          that Kratix ran. The next periodic run counts from then.
+                          that Kratix ran, or that was restored. The next periodic
+                          run counts from then.
                         format: date-time
                         type: string
                       binding:

@@ -96,6 +96,10 @@ func (r *Reconciler) reconcile(ctx context.Context, destination *api.Destination
 	if err := r.clients.Edit(ctx, destination, func() {
 		setFinalizer(destination, api.DestinationCleanupFinalizer, destination.Spec.Cleanup == api.CleanupAll)
 		setFinalizer(destination, api.CleanupFinalizer, destination.Spec.Agent != nil)
+		// Its shared file needs guarding from the moment that it is restored, before any of its Works is.
+		if destination.Spec.Filepath.Mode == api.FilepathModeAggregated && !kube.Restored(api.DestinationKind, destination) {
+			kube.Identify(api.DestinationKind, destination)
+		}
 	}); err != nil {
 		return ctrl.Result{}, err
 	}

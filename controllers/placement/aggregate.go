@@ -73,7 +73,7 @@ func (r *reconciler) share(ctx context.Context, at site, version, summary string
 		if time.Now().After(whole.regather) {
 			whole.blocked, whole.regather = r.gather(ctx, at, whole), time.Now().Add(gatherRecheck)
 		}
-		if errors.Is(whole.blocked, errGathering) {
+		if errors.Is(whole.blocked, errGathering) || errors.Is(whole.blocked, statestore.ErrOpening) {
 			return store.Outcome{}
 		} else if whole.blocked != nil {
 			return store.Outcome{Err: whole.blocked}

@@ -26,6 +26,9 @@ func (r *reconciler) writeAggregated(ctx context.Context, at site, seen *observe
 		}
 		files, err := load()
 		listing := layout.NewIndex(layout.PlacementID(at.key()), at.key().String(), layout.Order(at.placement), files).OfCopies(at.dir).Asking(at.questions)
+		if err == nil {
+			err = r.spareStore(ctx, at, layout.CopiesDir(layout.PlacementID(at.key())), listing.Copies(files))
+		}
 		listing.KeepDropped = at.keepDropped
 		wanted.Files, wanted.Markers = layout.Under(at.root, listing.Copies(files)), map[string][]byte{at.indexPath(): listing.Encode()}
 		return wanted, listing.Digest, err

@@ -49,7 +49,10 @@ func (r *reconciler) gather(ctx context.Context, at site, whole *aggregate) erro
 			return fmt.Errorf("it shares a file with WorkPlacement %s, whose content cannot be read: %w", at.key(), err)
 		}
 	}
-	return r.awaitChosen(ctx, whole.destination, placed)
+	if err := r.awaitChosen(ctx, whole.destination, placed); err != nil {
+		return err
+	}
+	return r.spareAggregate(ctx, at, whole, placements.Items)
 }
 
 func (r *reconciler) readPart(ctx context.Context, at site, whole *aggregate) error {

@@ -58,6 +58,9 @@ func (r *reconciler) publish(ctx context.Context, placement *api.WorkPlacement, 
 	at.keepDropped, seen.keyed = r.keepsDropped(ctx, at), at.questions.Recipient != ""
 	seen.version = at.version(contentOf(group, destination))
 	err = r.write(ctx, at, group, &seen)
+	if errors.Is(seen.outcome.Err, statestore.ErrOpening) {
+		return observed{}, nil
+	}
 	seen.intact = placement.Status.Written == seen.version && !seen.outcome.Disturbed && !errors.As(seen.outcome.Err, &clash{})
 	err = r.noteSecrets(ctx, at, group, &seen, err)
 	return seen, err
@@ -82,8 +85,16 @@ func (r *reconciler) write(ctx context.Context, at site, group *api.WorkloadGrou
 		if refusal != nil {
 			return store.Change{}, "", refusal
 		}
-		var wanted store.Change
 		if files = layout.Under(at.dir, files); at.mode() == api.FilepathModeNested {
+			err = r.spareStore(ctx, at, at.dir, files)
+		} else {
+			err = r.spareFlat(ctx, at, files)
+		}
+		if err != nil {
+			return store.Change{}, "", err
+		}
+		var wanted store.Change
+		if at.mode() == api.FilepathModeNested {
 			wanted = store.Change{Dirs: []string{path.Join(at.root, at.dir)}, Files: layout.Under(at.root, files)}
 		} else if wanted, refusal = r.flatUpdate(ctx, at, files); !errors.As(refusal, &clash{}) {
 			err = refusal

@@ -12,6 +12,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/conversion"
@@ -19,7 +20,6 @@ import (
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/controllers/request"
 	"github.com/troth-platform/troth/controllers/workflow"
-	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
 )
@@ -36,6 +36,9 @@ type reconciler struct {
 // Setup adds the controller.
 func Setup(mgr ctrl.Manager, engine *workflow.Engine, kinds *request.Kinds, converter *conversion.Endpoint) error {
 	r := &reconciler{Engine: engine, kinds: kinds, converter: converter}
+	if err := mgr.Add(manager.RunnableFunc(engine.KeepSweeping)); err != nil {
+		return err
+	}
 	return ctrl.NewControllerManagedBy(mgr).For(&api.Promise{}).
 		Watches(&api.Promise{}, r.each(func(promise *api.Promise, changed client.Object) bool {
 			return requirementOn(promise, changed.GetName()) != nil || requirementOn(changed.(*api.Promise), promise.Name) != nil
@@ -112,11 +115,11 @@ func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstruc
 	}
 	s.Terms, _ = r.TermsAt(&promise, revisions, promise.CurrentVersion())
 	seen := observed{paused: workflow.Labelled(object, api.PausedLabel)}
+	if seen.blocked, err = r.Recover(ctx, s, "", func(client.Object) {}); err != nil {
+		return ctrl.Result{}, err
+	}
 	if promise.DeletionTimestamp != nil {
 		return r.finalize(ctx, s, seen.paused)
-	}
-	if err := s.EditMetadata(ctx, func(object client.Object) { kube.Hold(object) }); err != nil {
-		return ctrl.Result{}, err
 	}
 	if err := startRound(ctx, s, seen.paused); err != nil {
 		return ctrl.Result{}, err
@@ -133,8 +136,16 @@ func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstruc
 		return ctrl.Result{}, err
 	}
 	gate := workflow.Gate{Paused: seen.paused, Held: seen.blocked != loop.Verdict{}}
-	result, err := r.Reconcile(ctx, s, gate, func(standing workflow.Standing) { summarize(s, standing, seen) })
-	return result, errors.Join(retry, err)
+	var works []api.Work
+	result, err := r.Reconcile(ctx, s, gate, func(standing workflow.Standing) {
+		standing.Works = seen.withDependencies(standing.Works)
+		works = standing.Works
+		summarize(s, standing, seen)
+	})
+	if s.Restored() {
+		result.RequeueAfter = workflow.RestoreRecheck
+	}
+	return result, errors.Join(retry, err, r.Checkpoint(ctx, s, works))
 }
 
 // startRound answers the label that runs every request again. The requests follow the status, so a restart loses none.
@@ -161,7 +172,7 @@ func (r *reconciler) install(ctx context.Context, s *workflow.Subject, seen *obs
 	}
 	if err == nil && !seen.paused {
 		// A spec that was refused never replaces the revision that works.
-		if err = keepRevisions(); err == nil {
+		if err = keepRevisions(); err == nil && !s.Restored() {
 			seen.dependencies, err = r.PublishDependencies(ctx, s)
 		}
 	}

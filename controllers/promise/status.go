@@ -33,10 +33,15 @@ type observed struct {
 	dependants   []api.Dependant
 }
 
-func summarize(s *workflow.Subject, standing workflow.Standing, seen observed) {
-	if work := seen.dependencies; work != nil {
-		standing.Works = append(slices.DeleteFunc(slices.Clone(standing.Works), func(cached api.Work) bool { return cached.Name == work.Name }), *work)
+// withDependencies puts the dependencies' Work in the place of the cache's copy.
+func (o observed) withDependencies(works []api.Work) []api.Work {
+	if o.dependencies == nil {
+		return works
 	}
+	return append(slices.DeleteFunc(slices.Clone(works), func(cached api.Work) bool { return cached.Name == o.dependencies.Name }), *o.dependencies)
+}
+
+func summarize(s *workflow.Subject, standing workflow.Standing, seen observed) {
 	blocked := seen.blocked != loop.Verdict{}
 	ready := s.Assess(standing, seen.paused, seen.blocked)
 	unmet := noteRequirements(s, seen.requirements)

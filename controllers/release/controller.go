@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -17,7 +18,7 @@ import (
 	"github.com/troth-platform/troth/lib/names"
 )
 
-// +kubebuilder:rbac:groups=platform.kratix.io,resources=promisereleases,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=platform.kratix.io,resources=promisereleases,verbs=list;watch;patch
 // +kubebuilder:rbac:groups=platform.kratix.io,resources=promisereleases/status,verbs=patch
 // +kubebuilder:rbac:groups=platform.kratix.io,resources=promisereleases/finalizers,verbs=update
 // +kubebuilder:rbac:groups=platform.kratix.io,resources=promises,verbs=create;delete
@@ -70,9 +71,6 @@ func (r *reconciler) reconcile(ctx context.Context, release *api.PromiseRelease)
 	if release.DeletionTimestamp != nil {
 		return ctrl.Result{}, r.finalize(ctx, release)
 	}
-	if err := r.Edit(ctx, release, func() { kube.Hold(release) }); err != nil {
-		return ctrl.Result{}, err
-	}
 	promises, err := promisesOf(ctx, r, release)
 	if err == nil && wanted(release, promises) == nil {
 		// The cache may not show yet what has just been installed.
@@ -82,6 +80,17 @@ func (r *reconciler) reconcile(ctx context.Context, release *api.PromiseRelease)
 		return ctrl.Result{}, err
 	}
 	promise := wanted(release, promises)
+	// A Promise that was fetched again would not know that it has Works to wait for.
+	if wait := kube.RestoreWait(api.PromiseReleaseKind, release, time.Now()); wait > 0 && len(promises) == 0 {
+		return ctrl.Result{RequeueAfter: wait}, r.report(ctx, release, notInstalled(failure{api.RestoringReason, fmt.Sprintf(
+			"It comes from a backup, and waits up to %.0f minutes for its Promise; remove the annotation %s to fetch that now", kube.RestorePatience.Minutes(), api.IdentityAnnotation)}))
+	}
+	if err := r.Edit(ctx, release, func() {
+		kube.Hold(release)
+		kube.Identify(api.PromiseReleaseKind, release)
+	}); err != nil {
+		return ctrl.Result{}, err
+	}
 	if promise == nil {
 		if failed, wait := r.retries.pending(release); wait > 0 {
 			return ctrl.Result{RequeueAfter: wait}, r.report(ctx, release, notInstalled(failed))

@@ -38,6 +38,9 @@ func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstruc
 	if err != nil {
 		return ctrl.Result{}, err
 	}
+	if waiting, err := r.takeUp(ctx, s); waiting || err != nil {
+		return ctrl.Result{RequeueAfter: workflow.RestoreRecheck}, err
+	}
 	if err := r.noteHealth(ctx, s); err != nil {
 		return ctrl.Result{}, err
 	}
@@ -45,13 +48,25 @@ func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstruc
 	if object.GetDeletionTimestamp() != nil {
 		return r.finalize(ctx, s, &promise, paused)
 	}
-	if err := s.EditMetadata(ctx, func(object client.Object) {
-		kube.Hold(object)
-		workflow.SetLabel(object, api.PromiseNameLabel, r.promise)
-	}); err != nil {
-		return ctrl.Result{}, err
-	}
 	return r.configure(ctx, s, &promise, paused)
+}
+
+// takeUp takes charge of a request. One that was restored first waits for what was backed up with it.
+func (r *reconciler) takeUp(ctx context.Context, s *workflow.Subject) (waiting bool, _ error) {
+	var lacking string
+	if s.Restored() {
+		if bindings, err := r.bindings(ctx, s.Owner); err != nil {
+			return false, err
+		} else if len(bindings) == 0 {
+			lacking = "its ResourceBinding"
+		}
+	}
+	verdict, err := r.Recover(ctx, s, lacking, func(object client.Object) { workflow.SetLabel(object, api.PromiseNameLabel, r.promise) })
+	if err != nil || verdict == (loop.Verdict{}) {
+		return false, err
+	}
+	s.SetReady(verdict)
+	return true, s.Save(ctx)
 }
 
 func (r *reconciler) configure(ctx context.Context, s *workflow.Subject, promise *api.Promise, paused bool) (ctrl.Result, error) {
@@ -78,7 +93,9 @@ func (r *reconciler) configure(ctx context.Context, s *workflow.Subject, promise
 		offer.open, offer.undecided, offer.why = false, true, unconverted
 	}
 	gate := workflow.Gate{Paused: paused, Held: !offer.open || !bound, Closing: promise.DeletionTimestamp != nil}
+	var works []api.Work
 	result, err := r.Reconcile(ctx, s, gate, func(standing workflow.Standing) {
+		works = standing.Works
 		if !bound {
 			standing.Done, standing.Held = false, true
 			if loop.VerdictOf(s.Status.Troth.Ready) != unbound && !paused {
@@ -90,7 +107,7 @@ func (r *reconciler) configure(ctx context.Context, s *workflow.Subject, promise
 		notePromise(s, standing, offer)
 		s.SetReady(s.Assess(standing, paused, cmp.Or(unbound, offer.why)))
 	})
-	if binding == nil || err != nil {
+	if err = errors.Join(err, r.Checkpoint(ctx, s, works)); binding == nil || err != nil {
 		return result, err
 	}
 	return result, client.IgnoreNotFound(r.EditStatus(ctx, binding, func() { noteUpgrade(binding, &s.Status, s.Field(versionField)) }))

@@ -43,6 +43,10 @@ func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Ob
 	}
 	if err := r.Edit(ctx, work, func() {
 		kube.Hold(work)
+		// A restored Work stays recognisable until it has new output.
+		if work.Generation > 1 || !kube.Restored(api.WorkKind, work) {
+			kube.Identify(api.WorkKind, work)
+		}
 		decision.Choices.Record(work)
 	}); err != nil {
 		return err
@@ -98,7 +102,9 @@ func describe(placement *api.WorkPlacement, work *api.Work, target schedule.Targ
 		metav1.SetMetaDataLabel(meta, api.MisplacedLabel, "true")
 	}
 	inherited := maps.Clone(work.Annotations)
-	for _, own := range []string{api.DestinationsAnnotation, api.RunAnnotation, api.KeepDroppedAnnotation, corev1.LastAppliedConfigAnnotation} {
+	for _, own := range []string{
+		api.DestinationsAnnotation, api.RunAnnotation, api.KeepDroppedAnnotation, api.IdentityAnnotation, api.CheckpointAnnotation, corev1.LastAppliedConfigAnnotation,
+	} {
 		delete(inherited, own)
 	}
 	for key, value := range inherited {

@@ -64,6 +64,8 @@ func (e *Engine) PublishDependencies(ctx context.Context, s *Subject) (*api.Work
 
 // publish creates or updates the Work of one output, and keeps works up to date.
 func (e *Engine) publish(ctx context.Context, s *Subject, works *[]api.Work, out output) error {
+	publishing.RLock()
+	defer publishing.RUnlock()
 	work := workOf(*works, out.pipeline)
 	if out.evaluated == nil {
 		out.awaited = awaitsOthers(s, *works, out.pipeline)

@@ -215,6 +215,9 @@ func (s *Subject) shownTo(name string) (*unstructured.Unstructured, error) {
 	if s.Input != nil {
 		shown = s.Input(shown)
 	}
+	// Objects on a worker may be named or selected by the UID, and must outlast a restore.
+	shown.SetUID(s.firstUID())
+	HideIdentity(shown)
 	status, _ := shown.Object["status"].(map[string]any)
 	status = merged(status, nil)
 	for _, key := range append(pipelines.SharedStatusKeys(), pipelines.PlatformStatusKeys()...) {

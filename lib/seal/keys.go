@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +28,9 @@ const (
 	// KeyEntry is the entry of that Secret that holds the key.
 	KeyEntry = "key"
 
+	// madeAnnotation orders keys of one number, since a restore resets their creation times.
+	madeAnnotation = "troth.dev/made"
+
 	keyBytes = 32
 )
 
@@ -36,8 +40,10 @@ var ErrLostKey = errors.New("a platform key is lost")
 // Key is one of the platform's.
 type Key struct {
 	// Name is its Secret's.
-	Name     string
-	number   int
+	Name   string
+	number int
+	// made is when the manager made it, if it did.
+	made     string
 	material []byte
 }
 
@@ -65,13 +71,15 @@ func Load(ctx context.Context, live client.Reader) (Keys, error) {
 			keys = append(keys, key)
 		}
 	}
-	slices.SortFunc(keys, func(a, b Key) int { return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(keys, func(a, b Key) int {
+		return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(a.made, b.made), cmp.Compare(a.Name, b.Name))
+	})
 	return keys, nil
 }
 
 func keyIn(secret *corev1.Secret) Key {
 	number, _ := strconv.Atoi(secret.Labels[KeyLabel])
-	return Key{Name: secret.Name, number: number, material: secret.Data[KeyEntry]}
+	return Key{Name: secret.Name, number: number, made: secret.Annotations[madeAnnotation], material: secret.Data[KeyEntry]}
 }
 
 // making keeps the controllers from each making a first key.
@@ -92,6 +100,7 @@ func Ensure(ctx context.Context, live client.Client) (Keys, error) {
 		Immutable:  new(true),
 		Data:       map[string][]byte{KeyEntry: make([]byte, keyBytes)},
 	}
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, madeAnnotation, time.Now().UTC().Format("2006-01-02T15:04:05.000000Z"))
 	_, _ = rand.Read(secret.Data[KeyEntry]) // It never fails.
 	if err := live.Create(ctx, secret); err != nil {
 		return nil, fmt.Errorf("making the platform's key: %w", err)
@@ -99,8 +108,11 @@ func Ensure(ctx context.Context, live client.Client) (Keys, error) {
 	return Keys{keyIn(secret)}, nil
 }
 
-// Newest is the key that seals. There must be one.
-func (keys Keys) Newest() Key { return keys[len(keys)-1] }
+// Newest is the key that seals. There must be one. Of those with the highest number it is the
+// first, so a key that was made while a restored one was on its way does not replace that.
+func (keys Keys) Newest() Key {
+	return slices.MaxFunc(keys, func(a, b Key) int { return cmp.Compare(a.number, b.number) })
+}
 
 // Named finds a key.
 func (keys Keys) Named(name string) (Key, bool) {

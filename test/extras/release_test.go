@@ -123,7 +123,7 @@ var _ = Describe("a release", func() {
 		s.AwaitReady(release)
 		Expect(stored(promise)()).To(And(
 			HaveField("Spec.RequiredPromises", BeEmpty()), HaveField("Labels", HaveKeyWithValue("team", "a")),
-			HaveField("Annotations", Equal(map[string]string{"from": "site", "note": "kept"})),
+			HaveField("Annotations", And(HaveKeyWithValue("from", "site"), HaveKeyWithValue("note", "kept"), HaveKey(api.IdentityAnnotation), HaveLen(3))),
 		))
 
 		By("leaving a local edit, and following what comes of it")

@@ -29,6 +29,7 @@ const (
 	AgentRequiredReason      = "AgentRequired"
 	SuspendedReason          = "Suspended"
 	PausedReason             = "Paused"
+	RestoringReason          = "Restoring"
 	DeletingReason           = "Deleting"
 )
 

@@ -21,6 +21,7 @@ const (
 	DryRunKind           = "DryRun"
 	PipelineKind         = "Pipeline"
 	WorkKind             = "Work"
+	DestinationKind      = "Destination"
 	GitStateStoreKind    = "GitStateStore"
 	BucketStateStoreKind = "BucketStateStore"
 )

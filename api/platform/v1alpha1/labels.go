@@ -80,6 +80,12 @@ const (
 	UpdateMethodAnnotation = "troth.dev/update-method"
 	// AbandonAnnotation, set to "true" on a Destination, lets deletions finish without its agent's confirmation.
 	AbandonAnnotation = "troth.dev/abandon"
+	// IdentityAnnotation holds the UID that Troth last saw on an object, by which it recognises one that was restored.
+	IdentityAnnotation = "troth.dev/identity"
+	// CheckpointAnnotation, on a Work, holds what a restore needs of the status of its Promise or request, as JSON.
+	CheckpointAnnotation = "troth.dev/checkpoint"
+	// OverwriteAnnotation, set to a Destination's UID, lets restored output replace what its store holds.
+	OverwriteAnnotation = "troth.dev/overwrite"
 )
 
 // Finalizers.

@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // WorkflowStatus is the part of status that Promises and requests share. A
@@ -118,6 +119,9 @@ type TrothStatus struct {
 	// RequestsRound, on a Promise, changes each time that the label kratix.io/reconcile-resources is answered.
 	// +optional
 	RequestsRound string `json:"requestsRound,omitempty"`
+	// OriginalUID is the UID that the object had before it was first restored. Compositions and webhooks read it as metadata.uid.
+	// +optional
+	OriginalUID types.UID `json:"originalUID,omitempty"`
 }
 
 // StepStatus is the state of a composition or webhook, which goes on being evaluated after its workflow has completed.
@@ -189,7 +193,7 @@ type WorkflowProgress struct {
 	// DryRun is true of a request that was created with the label kratix.io/dry-run.
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
-	// AdoptedAt is when Troth took over a workflow that Kratix ran. The next periodic run counts from then.
+	// AdoptedAt is when Troth took over a workflow that Kratix ran, or that was restored. The next periodic run counts from then.
 	// +optional
 	AdoptedAt *metav1.Time `json:"adoptedAt,omitempty"`
 	// Runs counts the pipeline runs of this object.

@@ -126,6 +126,13 @@ var _ = Describe("writing", func() {
 
 	It("loses nothing beside a rival and git gc, starting from an empty repository", func() { race(server, 20) })
 
+	It("loses nothing when two writers race to start a missing branch", func() {
+		write(s, file("a", "1"))
+		server.Run("branch", "--move", "main", "other")
+		race(server, 3)
+		Expect(server.Run("ls-tree", "--name-only", "other")).To(Equal("a"))
+	})
+
 	It("works across an outside commit with a server that insists on multi_ack", func() {
 		server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			body, _ := io.ReadAll(r.Body)

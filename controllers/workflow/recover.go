@@ -1,0 +1,136 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/lib/seal"
+)
+
+// RestoreRecheck is how often a restored subject looks for what it lacks. No watch tells of a key, or of the end of its patience.
+const RestoreRecheck = 2 * time.Second
+
+// Restored reports whether a subject has come from a backup, and has yet to get its status back.
+func (s *Subject) Restored() bool {
+	return s.Status.Troth.Workflow.Action == "" && kube.Restored(s.Owner.Promise, s.Object) && !s.IsDryRun()
+}
+
+// Recover gives a subject with no status the one that its Works have kept, so that no pipeline runs again, and then holds its deletion.
+// One that was restored first waits for those Works, and for lacking, if its controller misses anything. The verdict then says so.
+func (e *Engine) Recover(ctx context.Context, s *Subject, lacking string, edit func(client.Object)) (waiting loop.Verdict, err error) {
+	if s.Status.Troth.Workflow.Action == "" && !s.IsDryRun() {
+		works, err := e.Works(ctx, s.Owner)
+		if err != nil {
+			return waiting, err
+		}
+		kept, now := checkpointOf(works), time.Now()
+		if s.waitsForBackup(now) {
+			key, err := e.missingKey(ctx, works)
+			if lacking = cmp.Or(s.missingWork(kept, works), lacking, key); err != nil || lacking != "" {
+				return loop.Unknown(api.RestoringReason, fmt.Sprintf("It comes from a backup, and waits up to %.0f minutes for %s; label it %s=true to go on without",
+					kube.RestorePatience.Minutes(), lacking, api.ManualReconciliationLabel)), err
+			}
+		}
+		if kept != nil {
+			s.resume(kept, works, now)
+			if err := s.Save(ctx); err != nil {
+				return waiting, err
+			}
+		}
+	}
+	if s.Object.GetDeletionTimestamp() != nil {
+		return waiting, nil
+	}
+	return waiting, s.EditMetadata(ctx, func(object client.Object) {
+		kube.Hold(object)
+		kube.Identify(s.Owner.Promise, object)
+		edit(object)
+	})
+}
+
+func (s *Subject) waitsForBackup(now time.Time) bool {
+	return kube.RestoreWait(s.Owner.Promise, s.Object, now) > 0 && s.Object.GetDeletionTimestamp() == nil && !Labelled(s.Object, api.ManualReconciliationLabel)
+}
+
+// checkpointOf gives nil if no Work that stays has one that this manager can read.
+func checkpointOf(works []api.Work) *checkpoint {
+	for i := range works {
+		var kept checkpoint
+		// This decoder keeps whole numbers whole.
+		if works[i].DeletionTimestamp == nil && json.Unmarshal([]byte(works[i].Annotations[api.CheckpointAnnotation]), &kept) == nil && kept.Format == checkpointFormat {
+			return &kept
+		}
+	}
+	return nil
+}
+
+func (s *Subject) missingWork(kept *checkpoint, works []api.Work) string {
+	if kept == nil {
+		if len(s.Definition.For(s.Owner, api.ActionConfigure)) > 0 || s.Owner.IsPromise() && s.Definition.Dependencies != nil {
+			return "its Works"
+		}
+		return ""
+	}
+	for _, name := range slices.Sorted(maps.Keys(kept.Works)) {
+		if !slices.ContainsFunc(works, func(work api.Work) bool { return work.Name == name }) {
+			return "its Work " + name
+		}
+	}
+	return ""
+}
+
+// missingKey names one that a Work is sealed with. Output that was sealed afresh would be encrypted afresh in the store.
+func (e *Engine) missingKey(ctx context.Context, works []api.Work) (string, error) {
+	for i := range works {
+		for _, group := range works[i].Spec.WorkloadGroups {
+			if group.SealedWith == "" {
+				continue
+			}
+			keys, err := seal.Load(ctx, e.Live)
+			if _, found := keys.Named(group.SealedWith); !found {
+				return "the platform key " + group.SealedWith, err
+			}
+		}
+	}
+	return "", nil
+}
+
+// resume takes up a checkpoint.
+func (s *Subject) resume(kept *checkpoint, works []api.Work, now time.Time) {
+	if kept.Status != nil {
+		s.Status = *kept.Status
+		maps.Copy(s.fields, kept.Fields)
+		p := progress{&s.Status, s.Object.GetGeneration(), now}
+		// Or every periodic run that fell due meanwhile would start at once.
+		p.Troth.Workflow.AdoptedAt = p.time()
+		if p.phase() == api.PipelineSuspended {
+			p.Kratix.Workflows.SuspendedGeneration = p.generation
+		}
+		// A backup is not taken at one instant, so a Work may be from another run than the status.
+		if slices.ContainsFunc(works, func(work api.Work) bool { return work.Annotations[api.RunAnnotation] != kept.Works[work.Name] }) {
+			p.Troth.Workflow.Inputs = ""
+		}
+	}
+	if kept.UID != s.Object.GetUID() {
+		s.Status.Troth.OriginalUID = kept.UID
+	}
+}
+
+// HideIdentity removes from a pipeline's input the annotation that a restore changes, since some copy all annotations to their output.
+func HideIdentity(object client.Object) {
+	annotations := object.GetAnnotations()
+	if delete(annotations, api.IdentityAnnotation); len(annotations) == 0 {
+		annotations = nil
+	}
+	object.SetAnnotations(annotations)
+}
