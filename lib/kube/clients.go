@@ -28,14 +28,16 @@ func (c Clients) Find(ctx context.Context, key client.ObjectKey, object client.O
 	return c.Live.Get(ctx, key, object)
 }
 
-// Edit patches what change changes, if anything, unless object has changed since it was read.
+// Edit patches what change changes, if anything, unless object has changed since it was read. It fails for a while if a rival keeps undoing that.
 func (c Clients) Edit(ctx context.Context, object client.Object, change func()) error {
 	before := Copy(object)
 	change()
 	if equality.Semantic.DeepEqual(before, object) {
 		return nil
 	}
-	return c.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return c.bounded(before, object, func() error {
+		return c.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	})
 }
 
 // EditStatus is Edit for the status.

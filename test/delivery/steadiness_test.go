@@ -146,3 +146,28 @@ var _ = It("sweeps the Chunks that a crash left without a Work, once they are ol
 	Expect(sweep(time.Now().Add(-time.Hour))).To(HaveLen(4))
 	Expect(sweep(time.Now())).To(And(HaveLen(2), ConsistOf(workload.ChunksOf(&work))))
 })
+
+var _ = It("answers a rival on the platform a bounded number of times, and names the object", func() {
+	w := newWorld(api.GitStateStoreKind)
+	w.Destination("dev")
+	w.Promise(scene.Pipeline("render", "echo a >a"))
+	request := w.Request("one", "{}")
+	w.AwaitReady(request)
+	placement := placementOf(&w.works()[0])
+	// revert takes a label off, and reports whether it was there.
+	revert := func() bool {
+		w.Status(placement)
+		_, back := placement.Labels[api.TargetDestinationLabel]
+		if back {
+			w.Patch(placement, fmt.Sprintf(`{"metadata": {"labels": {%q: null}}}`, api.TargetDestinationLabel))
+		}
+		return back
+	}
+	Eventually(func() (string, error) {
+		revert()
+		return w.Ready(request)()
+	}).Should(ContainSubstring("something keeps undoing a change to WorkPlacement " + w.ID + "/" + placement.Name))
+	revert()
+	Consistently(revert).Should(BeFalse())
+	Expect(w.Files()).To(HaveLen(1))
+})
