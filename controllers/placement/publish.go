@@ -56,6 +56,7 @@ func (r *reconciler) publish(ctx context.Context, placement *api.WorkPlacement, 
 		return seen, err
 	}
 	at.keepDropped, seen.keyed = r.keepsDropped(ctx, at), at.questions.Recipient != ""
+	at.serial = seen.worker.serialFor(placement)
 	seen.version = at.version(contentOf(group, destination))
 	err = r.write(ctx, at, group, &seen)
 	if errors.Is(seen.outcome.Err, statestore.ErrOpening) {
@@ -149,7 +150,7 @@ func addIndex(wanted *store.Change, at site, files map[string][]byte) (digest st
 		return ""
 	}
 	listing := layout.NewIndex(layout.PlacementID(at.key()), at.key().String(), layout.Order(at.placement), files).Asking(at.questions)
-	listing.KeepDropped = at.keepDropped
+	listing.KeepDropped, listing.Serial = at.keepDropped, at.serial
 	wanted.Markers = map[string][]byte{at.indexPath(): listing.Encode()}
 	return listing.Digest
 }

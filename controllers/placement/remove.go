@@ -99,7 +99,8 @@ func (r *reconciler) erase(ctx context.Context, at site, tombstone layout.Index,
 		}
 	}
 	if !confirmed {
-		content = tombstone.Digest
+		at.serial = reported.serialFor(at.placement)
+		content, tombstone.Serial = tombstone.Digest, at.serial
 	}
 	outcome, _ := r.put(at, at.version(content), reported, func() (wanted store.Change, _ string, err error) {
 		if at.mode() == api.FilepathModeNone {

@@ -29,8 +29,9 @@ type site struct {
 	// root is the Destination's folder in the store, and dir the placement's below it:
 	// the root itself in the layout none, and the shared file in the layout aggregatedYAML.
 	root, dir string
-	// keepDropped and questions go into the placement's index.
+	// keepDropped, serial and questions go into the placement's index.
 	keepDropped bool
+	serial      int64
 	questions   layout.Questions
 }
 
@@ -54,6 +55,9 @@ func (s site) named(outcome store.Outcome) store.Outcome {
 func (s site) version(content string) string {
 	if s.keepDropped {
 		content += " keeping"
+	}
+	if s.serial != 0 {
+		content += fmt.Sprint(" serial ", s.serial)
 	}
 	return names.ID(s.store.Location, s.root, s.dir, fmt.Sprint(s.destination.Spec.Agent != nil), content+s.questions.Fingerprint())
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -48,6 +49,7 @@ func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Ob
 			kube.Identify(api.WorkKind, work)
 		}
 		decision.Choices.Record(work)
+		layout.Number(work, time.Now())
 	}); err != nil {
 		return err
 	}
