@@ -45,8 +45,11 @@ func (e *Engine) follow(ctx context.Context, s *Subject, p progress, works *[]ap
 		return pipelines.State{Phase: pipelines.Active}, err
 	case state.Phase == pipelines.Failed:
 		p.fail(cmp.Or(state.Cause, record.Cause, "its pod failed, and was deleted before the cause was seen"))
-	case state.Phase == pipelines.Active, state.Phase == pipelines.Queued:
+	case state.Phase == pipelines.Active:
 		record.Cause = loop.Clip(state.Cause)
+	case state.Phase == pipelines.Queued:
+		// Why it could not be launched comes first, or the two would overwrite each other for ever.
+		record.Cause = cmp.Or(record.Cause, loop.Clip(state.Cause))
 	}
 	return state, nil
 }

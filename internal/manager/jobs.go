@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/container/job"
 	"github.com/troth-platform/troth/pipelines/runner"
@@ -35,17 +37,21 @@ const (
 )
 
 func (r *replica) addJobExecutor(ctx context.Context) (pipelines.Executor, error) {
-	endpoint, err := locate(ctx, r.setup.Clients.Live, r.options.RunnerImage)
+	image, err := runnerImage(ctx, r.setup.Clients.Live, r.options.RunnerImage)
 	if err != nil {
 		return nil, err
 	}
+	var address atomic.Pointer[string]
 	executor, err := job.NewExecutor(ctx, r.setup.Clients, r.GetCache(), r.setup.Hub, job.Options{
 		Endpoint: func() job.Endpoint {
-			return job.Endpoint{Image: endpoint.Image, Address: endpoint.Address, Roots: r.trust.Current().Roots()}
+			return job.Endpoint{Image: image, Address: *address.Load(), Roots: r.trust.Current().Roots()}
 		},
 		MaxStarting: r.setup.Settings.Workflows.Jobs.MaxStarting,
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := r.followService(ctx, &address, executor.EndpointChanged); err != nil {
 		return nil, err
 	}
 	listener, err := r.listen(r.options.UploadAddress)
@@ -78,28 +84,50 @@ func ownUploadAddress(options Options) string {
 	return net.JoinHostPort(host, port)
 }
 
-// locate finds the address and the image that pipelines' pods are given.
-func locate(ctx context.Context, live client.Reader, image string) (job.Endpoint, error) {
+// followService keeps address at that which pipelines' pods upload to. A Service that is made again has another.
+func (r *replica) followService(ctx context.Context, address *atomic.Pointer[string], changed func(context.Context)) error {
 	var service corev1.Service
-	if err := live.Get(ctx, client.ObjectKey{Namespace: api.SystemNamespace, Name: serviceName}, &service); err != nil {
-		return job.Endpoint{}, fmt.Errorf("reading the manager's Service, which troth install creates: %w", err)
+	if err := r.setup.Clients.Live.Get(ctx, client.ObjectKey{Namespace: api.SystemNamespace, Name: serviceName}, &service); err != nil {
+		return fmt.Errorf("reading the manager's Service, which troth install creates: %w", err)
 	}
-	if image == "" {
-		var pod corev1.Pod
-		if err := live.Get(ctx, client.ObjectKey{Namespace: api.SystemNamespace, Name: os.Getenv(podNameVariable)}, &pod); err != nil {
-			return job.Endpoint{}, fmt.Errorf("finding the manager's own image; outside its pod, pass --runner-image: %w", err)
-		}
-		for _, container := range pod.Spec.Containers {
-			// A service mesh may have put a container of its own first.
-			if container.Name == "manager" {
-				image = container.Image
-			}
-		}
+	if address.Store(new(uploadAddress(&service))); *address.Load() == "" {
+		return fmt.Errorf("the Service %s has no port named %s; run troth install again", serviceName, uploadPort)
 	}
+	informer, err := watchOne(r, "services", serviceName, &corev1.Service{})
+	if err != nil {
+		return err
+	}
+	_, err = informer.AddEventHandler(kube.AnyChange(func(service *corev1.Service) {
+		if now := uploadAddress(service); now != "" && *address.Swap(&now) != now {
+			changed(ctx)
+		}
+	}))
+	return err
+}
+
+func uploadAddress(service *corev1.Service) string {
 	for _, port := range service.Spec.Ports {
 		if port.Name == uploadPort {
-			return job.Endpoint{Image: image, Address: net.JoinHostPort(service.Spec.ClusterIP, strconv.Itoa(int(port.Port)))}, nil
+			return net.JoinHostPort(service.Spec.ClusterIP, strconv.Itoa(int(port.Port)))
 		}
 	}
-	return job.Endpoint{}, fmt.Errorf("the Service %s has no port named %s; run troth install again", serviceName, uploadPort)
+	return ""
+}
+
+// runnerImage is by default that of the manager's own pod.
+func runnerImage(ctx context.Context, live client.Reader, image string) (string, error) {
+	if image != "" {
+		return image, nil
+	}
+	var pod corev1.Pod
+	if err := live.Get(ctx, client.ObjectKey{Namespace: api.SystemNamespace, Name: os.Getenv(podNameVariable)}, &pod); err != nil {
+		return "", fmt.Errorf("finding the manager's own image; outside its pod, pass --runner-image: %w", err)
+	}
+	for _, container := range pod.Spec.Containers {
+		// A service mesh may have put a container of its own first.
+		if container.Name == "manager" {
+			return container.Image, nil
+		}
+	}
+	return "", fmt.Errorf("pod %s has no container named manager; pass --runner-image", pod.Name)
 }

@@ -8,17 +8,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/admission"
 	"github.com/troth-platform/troth/controllers/conversion"
 	"github.com/troth-platform/troth/internal/manager/authority"
@@ -40,14 +35,8 @@ func (k *trustKeeper) start(ctx context.Context, mgr ctrl.Manager) error {
 	if _, err := k.Reconcile(ctx, ctrl.Request{}); err != nil {
 		return err
 	}
-	core, err := coreclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	secret, err := watchOne(mgr, "secrets", authority.SecretName, &corev1.Secret{})
 	if err != nil {
-		return err
-	}
-	// The manager's cache holds other Secrets, by a label.
-	named := toolscache.NewListWatchFromClient(core.RESTClient(), "secrets", api.SystemNamespace, fields.OneTermEqualSelector("metadata.name", authority.SecretName))
-	secret := toolscache.NewSharedIndexInformer(named, &corev1.Secret{}, 0, nil)
-	if err := mgr.Add(onEveryReplica(secret.RunWithContext)); err != nil {
 		return err
 	}
 	builder := ctrl.NewControllerManagedBy(mgr).Named("trust").
@@ -101,11 +90,3 @@ func (k *trustKeeper) trust(ctx context.Context, configuration client.Object, bu
 	}
 	return k.Live.Patch(ctx, configuration, client.StrategicMergeFrom(before))
 }
-
-// onEveryReplica is a task that runs until its context ends, whether or not the replica leads.
-type onEveryReplica func(context.Context)
-
-var _ manager.LeaderElectionRunnable = onEveryReplica(nil)
-
-func (run onEveryReplica) Start(ctx context.Context) error { run(ctx); return nil }
-func (onEveryReplica) NeedLeaderElection() bool            { return false }

@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/test/scene"
@@ -79,5 +80,40 @@ var _ = Describe("Jobs on a busy cluster", func() {
 		s.AwaitReady(request)
 		Eventually(s.Events(request)).Should(ContainElement(ContainSubstring("interrupted: render: its pod was disrupted")))
 		Expect(s.Events(request)()).NotTo(ContainElement(ContainSubstring("failed")))
+	})
+
+	It("say so when they lose pod after pod, and do not run again for one that is lost after its upload", func() {
+		s, jobs := startJobs("")
+		s.Promise(scene.Pipeline("render", "true"))
+		request := s.Request("one", "{}")
+		const evicted = `{conditions: [{type: DisruptionTarget, status: "True", reason: TerminationByKubelet}]}`
+		for run := range int64(3) {
+			job := jobs.Of(request, run+1)
+			jobs.SetStatus(jobs.Pod(job), evicted)
+			jobs.Fail(job)
+		}
+		last := jobs.Of(request, 4)
+		s.AwaitCause(request, api.PipelineFailingReason, "keep being evicted")
+
+		pod := jobs.Pod(last)
+		jobs.Upload(pod, "out", "")
+		s.AwaitReady(request)
+		jobs.SetStatus(pod, evicted)
+		Eventually(jobs.All).Should(ContainElement(And(HaveField("Name", last.Name), HaveField("Spec.Suspend", HaveValue(BeTrue())))))
+		Expect(s.Runs(request)()).To(BeEquivalentTo(4))
+	})
+
+	It("start again when the manager's Service is made again at another address", func(ctx SpecContext) {
+		s, jobs := startJobs("")
+		s.Promise(scene.Pipeline("render", "true"))
+		request := s.Request("one", "{}")
+		jobs.Of(request, 1)
+		service := &corev1.Service{ObjectMeta: inSystem("troth-manager")}
+		Expect(cluster.Client.Get(ctx, client.ObjectKeyFromObject(service), service)).To(Succeed())
+		Expect(cluster.Client.Delete(ctx, service)).To(Succeed())
+		service.ResourceVersion, service.UID, service.Spec.ClusterIP, service.Spec.ClusterIPs = "", "", "10.96.0.77", nil
+		Expect(cluster.Client.Create(ctx, service)).To(Succeed())
+		Expect(jobs.Succeed(request, 2).Spec.Template.Spec.Containers[0].Env).To(ContainElement(HaveField("Value", "10.96.0.77:9443")))
+		s.AwaitReady(request)
 	})
 })

@@ -61,6 +61,10 @@ func Cached[T client.Object](cache client.Reader, kind T) func(context.Context, 
 
 // Reconcile implements reconcile.Reconciler.
 func (l *Of[T]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	// A queue that is shut down still hands out all that it holds.
+	if ctx.Err() != nil {
+		return reconcile.Result{}, nil //nolint:nilerr // The next manager starts from what is stored.
+	}
 	object, err := l.Get(ctx, request.NamespacedName)
 	if apierrors.IsNotFound(err) {
 		l.written.Delete(request)

@@ -22,6 +22,10 @@ const (
 	warningPatience = 10 * time.Second
 	// podLag is how far the watch on pods may be behind that on Jobs.
 	podLag = 5 * time.Second
+	// endingPatience is how long a pod may outlast its grace period before its node counts as lost.
+	endingPatience = time.Minute
+	// toleratedDisruptions is how many pods a pipeline may lose in an hour before the owner is told. It may be their cause.
+	toleratedDisruptions = 2
 )
 
 // preparing are the reasons for which a container waits while all is well.
@@ -39,6 +43,8 @@ type observed struct {
 	// last is remembered from pods that may have gone.
 	last     ending
 	endpoint Endpoint
+	// disruptions counts the pods that this run has lost, and those that it replaced.
+	disruptions int
 
 	now, listeningSince time.Time
 }
@@ -65,6 +71,14 @@ func endingOf(pod *corev1.Pod) ending {
 }
 
 func diagnose(seen observed) pipelines.State {
+	state := diagnoseJob(seen)
+	if state.Phase == pipelines.Active && state.Cause == "" && seen.disruptions > toleratedDisruptions {
+		state.Cause = "its pods keep being evicted or preempted; if it fills its node's memory or disk, set its resources"
+	}
+	return state
+}
+
+func diagnoseJob(seen observed) pipelines.State {
 	last := seen.last
 	if seen.pod != nil {
 		last = cmp.Or(endingOf(seen.pod), last)
@@ -90,6 +104,12 @@ func diagnose(seen observed) pipelines.State {
 		return pipelines.State{Phase: pipelines.Failed, Cause: fmt.Sprintf("Job %s ended without uploading a result", seen.job.Name)}
 	case known != "" && !slices.Contains(seen.endpoint.marks(), known):
 		return pipelines.State{Phase: pipelines.Interrupted, Cause: "the manager's address or CA has changed, so its pod could not upload"}
+	// With a podFailurePolicy, Kubernetes replaces no pod before it has ended, which a lost node never reports.
+	case seen.job.Spec.PodFailurePolicy != nil && seen.pod != nil && seen.pod.DeletionTimestamp != nil && !ended(seen.pod):
+		if left := seen.pod.DeletionTimestamp.Add(endingPatience).Sub(seen.now); left > 0 {
+			return pipelines.State{Phase: pipelines.Active, Cause: exit, RecheckAfter: left}
+		}
+		return pipelines.State{Phase: pipelines.Interrupted, Cause: "its pod's node does not answer"}
 	case seen.pod == nil && exit == "":
 		if warning := newest(seen.warnings); warning != "" {
 			return active("its pod cannot be created: " + podName.ReplaceAllString(warning, ""))
@@ -189,6 +209,10 @@ func gaveUp(job *batchv1.Job) *batchv1.JobCondition {
 
 func finished(job *batchv1.Job) bool {
 	return gaveUp(job) != nil || holds(job, batchv1.JobComplete) != nil
+}
+
+func ended(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 func active(cause string) pipelines.State {

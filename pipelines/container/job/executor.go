@@ -57,21 +57,18 @@ type Executor struct {
 	// exits holds each run's last ending. With restartPolicy OnFailure,
 	// Kubernetes deletes the pod as the Job fails.
 	exits *cache.Expiring
-	// expiring holds the runs whose pods are due to be deleted.
-	expiring workqueue.TypedDelayingInterface[string]
-}
-
-// Lead does what only the leading replica may, until ctx ends.
-func (e *Executor) Lead(ctx context.Context) error {
-	e.leadingSince.Store(new(time.Now()))
-	e.expirePods(ctx)
-	return nil
+	// disruptions holds the pods that a pipeline has lost lately, for one owner and input.
+	disruptions *cache.Expiring
+	// delivered holds the runs whose results have been stored.
+	delivered *cache.Expiring
+	chores    workqueue.TypedDelayingInterface[chore]
 }
 
 // Start creates the run's Job, unless it exists or has to wait for its turn.
 func (e *Executor) Start(ctx context.Context, run *pipelines.Run) error {
-	if !e.lanes.enter(laneOf(run), run.Ref, time.Now()) {
-		return nil
+	lane, err := laneOf(run)
+	if err != nil || !e.lanes.enter(lane, run.Ref, time.Now()) {
+		return err
 	}
 	created, err := e.create(ctx, run)
 	if !created {
@@ -143,6 +140,7 @@ func (e *Executor) jobState(ctx context.Context, ref pipelines.Ref) (pipelines.S
 	if last, found := e.exits.Get(key(ref)); found {
 		seen.last = last.(ending)
 	}
+	seen.disruptions = len(e.disrupted(ref, job.Labels))
 	var pods corev1.PodList
 	if err := e.clients.List(ctx, &pods, client.MatchingFields{runIndex: key(ref)}); err != nil {
 		return pipelines.State{}, err

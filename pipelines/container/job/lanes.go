@@ -1,21 +1,24 @@
 package job
 
 import (
-	"context"
+	"encoding/json"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
-	"github.com/troth-platform/troth/pipelines/bundle"
 )
 
-// lane is one pipeline as one tenant runs it. Its pods are alike, so what holds up one would hold up the rest.
+// lane is one version of a pipeline as one tenant runs it. Its pods are alike, so what holds up one would hold up the rest.
 type lane struct{ tenant, pipeline string }
 
-func laneOf(run *pipelines.Run) lane { return lane{run.Owner.Namespace, run.PipelineID()} }
+func laneOf(run *pipelines.Run) (lane, error) {
+	spec, err := json.Marshal(run.Pipeline)
+	return lane{run.Owner.Namespace, names.ID(run.PipelineID(), string(spec))}, err
+}
 
 // lanes keep a flood of runs out of Kubernetes' own queues, where other tenants' pods would wait behind it.
 // They limit the runs that are starting, not those that run, since a pipeline may wait for another.
@@ -68,6 +71,8 @@ func (l *lanes) enter(in lane, ref pipelines.Ref, now time.Time) bool {
 		t.starting, t.waiting, t.moved = append(t.starting, ref), without(t.waiting, ref), now
 	} else if !known {
 		t.waiting = append(t.waiting, ref)
+		// The owner has yet to see that it waits, and to set its timer.
+		l.wake(ref.Owner)
 	}
 	l.places[ref.Owner] = place{lane: in, ref: ref, waiting: !room}
 	return room
@@ -129,15 +134,4 @@ func placed(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(statuses(pod), func(status corev1.ContainerStatus) bool {
 		return status.State.Waiting == nil || !slices.Contains(preparing, status.State.Waiting.Reason)
 	})
-}
-
-// laneSink frees a run's place when its result arrives, which can be before the kubelet reports the pod.
-type laneSink struct {
-	pipelines.Sink
-	lanes *lanes
-}
-
-func (s laneSink) Deliver(ctx context.Context, ref pipelines.Ref, result *bundle.Bundle) error {
-	s.lanes.leave(ref)
-	return s.Sink.Deliver(ctx, ref, result)
 }

@@ -32,6 +32,7 @@ var _ = Describe("lanes", func() {
 		Expect(waits).To(BeTrue())
 		Expect(first).To(HaveValue(Equal(refTo("flood", 0, 1))))
 
+		woken = nil
 		l.leave(refTo("flood", 0, 1))
 		Expect(woken).To(Equal([]pipelines.Owner{refTo("flood", 2, 1).Owner}))
 	})

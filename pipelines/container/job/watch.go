@@ -2,12 +2,14 @@ package job
 
 import (
 	"context"
-	"time"
+	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	expiring "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -15,7 +17,9 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
+	"github.com/troth-platform/troth/pipelines/bundle"
 )
 
 const (
@@ -56,9 +60,12 @@ func slim(item any) (any, error) {
 
 // NewExecutor follows Jobs in informers, which must be set up with Caching.
 func NewExecutor(ctx context.Context, clients kube.Clients, informers cache.Informers, sink pipelines.Sink, options Options) (*Executor, error) {
-	e := &Executor{clients: clients, endpoint: options.Endpoint, lanes: newLanes(options.MaxStarting, sink.Wake), created: expiring.NewExpiring(), exits: expiring.NewExpiring()}
-	e.sink, e.expiring = laneSink{sink, e.lanes}, workqueue.NewTypedDelayingQueue[string]()
-	context.AfterFunc(ctx, e.expiring.ShutDown)
+	e := &Executor{
+		clients: clients, endpoint: options.Endpoint, lanes: newLanes(options.MaxStarting, sink.Wake), chores: workqueue.NewTypedDelayingQueue[chore](),
+		created: expiring.NewExpiring(), exits: expiring.NewExpiring(), disruptions: expiring.NewExpiring(), delivered: expiring.NewExpiring(),
+	}
+	e.sink = notingSink{sink, e}
+	context.AfterFunc(ctx, e.chores.ShutDown)
 	byRef := func(value func(pipelines.Ref) string) client.IndexerFunc {
 		return func(object client.Object) []string {
 			if ref, ours := refOf(object); ours {
@@ -81,7 +88,7 @@ func NewExecutor(ctx context.Context, clients kube.Clients, informers cache.Info
 			return nil, err
 		}
 	}
-	if err := kube.OnChange(ctx, informers, &batchv1.Job{}, e.jobChanged); err != nil {
+	if err := kube.OnChange(ctx, informers, &batchv1.Job{}, func(job *batchv1.Job) { e.jobChanged(ctx, job) }); err != nil {
 		return nil, err
 	}
 	if err := kube.OnChange(ctx, informers, &corev1.Pod{}, e.podChanged); err != nil {
@@ -92,39 +99,83 @@ func NewExecutor(ctx context.Context, clients kube.Clients, informers cache.Info
 
 // EndpointChanged wakes the owners of unfinished Jobs, whose pods may no longer reach the manager.
 func (e *Executor) EndpointChanged(ctx context.Context) {
+	e.eachJob(ctx, func(ref pipelines.Ref, job *batchv1.Job) {
+		if !finished(job) {
+			e.sink.Wake(ref.Owner)
+		}
+	})
+}
+
+// eachJob visits the cache's own Jobs, which must not be changed.
+func (e *Executor) eachJob(ctx context.Context, visit func(pipelines.Ref, *batchv1.Job)) {
 	var jobs batchv1.JobList
 	// The cache fails only when the manager is stopping.
 	_ = e.clients.List(ctx, &jobs, client.UnsafeDisableDeepCopy)
 	for i := range jobs.Items {
-		if ref, ours := refOf(&jobs.Items[i]); ours && !finished(&jobs.Items[i]) {
-			e.sink.Wake(ref.Owner)
+		if ref, ours := refOf(&jobs.Items[i]); ours {
+			visit(ref, &jobs.Items[i])
 		}
 	}
 }
 
-func (e *Executor) jobChanged(job *batchv1.Job) {
+func (e *Executor) jobChanged(ctx context.Context, job *batchv1.Job) {
 	if ref, ours := refOf(job); ours {
 		e.created.Delete(key(ref))
-		if finished(job) {
+		if finished(job) || apierrors.IsNotFound(e.clients.Get(ctx, client.ObjectKeyFromObject(job), &batchv1.Job{}, client.UnsafeDisableDeepCopy)) {
 			e.lanes.leave(ref)
 		}
-		if due := podExpiry(job); !due.IsZero() {
-			e.expiring.AddAfter(key(ref), time.Until(due))
-		}
+		e.expireLater(ref, job)
 		e.sink.Wake(ref.Owner)
 	}
 }
 
 func (e *Executor) podChanged(pod *corev1.Pod) {
-	if ref, ours := refOf(pod); ours {
-		if end := endingOf(pod); end.cause != "" {
-			e.exits.Set(key(ref), end, exitMemory)
-		}
-		if placed(pod) {
-			e.lanes.leave(ref)
-		}
-		e.sink.Wake(ref.Owner)
+	ref, ours := refOf(pod)
+	if !ours {
+		return
 	}
+	end := endingOf(pod)
+	if end.cause != "" {
+		e.exits.Set(key(ref), end, exitMemory)
+	}
+	if lost := e.disrupted(ref, pod.Labels); end.disrupted && len(lost) <= toleratedDisruptions && !slices.Contains(lost, pod.UID) {
+		e.disruptions.Set(attemptKey(ref, pod.Labels), append(slices.Clone(lost), pod.UID), exitMemory)
+	}
+	// Kubernetes would replace a pod that is lost after its upload, and run the author's containers again.
+	if _, delivered := e.delivered.Get(key(ref)); delivered && pod.Status.Phase != corev1.PodSucceeded && (end.disrupted || pod.DeletionTimestamp != nil) {
+		e.chores.Add(chore{ref: ref, stop: true})
+	}
+	if placed(pod) {
+		e.lanes.leave(ref)
+	}
+	e.sink.Wake(ref.Owner)
+}
+
+// attemptKey is the same for a run and for those that replace it.
+func attemptKey(ref pipelines.Ref, labels map[string]string) string {
+	return names.ID(ref.Owner.String(), labels[api.WorkflowActionLabel], labels[api.PipelineNameLabel], labels[api.HashLabel])
+}
+
+func (e *Executor) disrupted(ref pipelines.Ref, labels map[string]string) []types.UID {
+	known, _ := e.disruptions.Get(attemptKey(ref, labels))
+	pods, _ := known.([]types.UID)
+	return pods
+}
+
+// notingSink tells the executor of results on their way to the workflow.
+type notingSink struct {
+	pipelines.Sink
+	executor *Executor
+}
+
+func (s notingSink) Deliver(ctx context.Context, ref pipelines.Ref, result *bundle.Bundle) error {
+	// A result can arrive before the kubelet reports its pod.
+	s.executor.lanes.leave(ref)
+	err := s.Sink.Deliver(ctx, ref, result)
+	if err == nil {
+		s.executor.delivered.Set(key(ref), nil, exitMemory)
+	}
+	return err
 }
 
 func (e *Executor) warned(ctx context.Context, about corev1.ObjectReference) {

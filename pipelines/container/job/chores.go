@@ -9,13 +9,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/troth-platform/troth/pipelines"
 )
 
 // podTTLAnnotation holds the seconds for which a finished Job keeps its pods.
 // Kubernetes' own ttlSecondsAfterFinished would delete the Job too.
 const podTTLAnnotation = "troth.dev/pod-ttl"
 
-const podRemovalRetry = 10 * time.Second
+const choreRetry = 10 * time.Second
+
+// chore is something to do for a run that has ended, and whose owner has moved on.
+type chore struct {
+	ref pipelines.Ref
+	// stop suspends the Job. Otherwise its pods are deleted.
+	stop bool
+}
 
 // podExpiry is when a Job's pods are due to go. It is zero while they are to stay.
 func podExpiry(job *batchv1.Job) time.Time {
@@ -31,20 +40,35 @@ func podExpiry(job *batchv1.Job) time.Time {
 	return time.Time{}
 }
 
-// expirePods deletes the pods of each run that comes due, until ctx ends.
-func (e *Executor) expirePods(ctx context.Context) {
-	context.AfterFunc(ctx, e.expiring.ShutDown)
+// Lead does what only the leading replica may, until ctx ends.
+func (e *Executor) Lead(ctx context.Context) error {
+	e.leadingSince.Store(new(time.Now()))
+	context.AfterFunc(ctx, e.chores.ShutDown)
+	e.eachJob(ctx, e.expireLater)
 	for {
-		run, stopped := e.expiring.Get()
-		if stopped {
-			return
+		next, stopped := e.chores.Get()
+		if stopped || ctx.Err() != nil {
+			return nil //nolint:nilerr // Stopping is no failure.
 		}
-		if err := e.removePods(ctx, run); err != nil && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Deleting the pods of a finished Job", "run", run)
-			e.expiring.AddAfter(run, podRemovalRetry)
+		if err := e.do(ctx, next); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Cleaning up after a run", "run", key(next.ref))
+			e.chores.AddAfter(next, choreRetry)
 		}
-		e.expiring.Done(run)
+		e.chores.Done(next)
 	}
+}
+
+func (e *Executor) expireLater(ref pipelines.Ref, job *batchv1.Job) {
+	if due := podExpiry(job); !due.IsZero() && e.leadingSince.Load() != nil {
+		e.chores.AddAfter(chore{ref: ref}, time.Until(due))
+	}
+}
+
+func (e *Executor) do(ctx context.Context, next chore) error {
+	if next.stop {
+		return e.Stop(ctx, next.ref)
+	}
+	return e.removePods(ctx, key(next.ref))
 }
 
 func (e *Executor) removePods(ctx context.Context, run string) error {
