@@ -38,7 +38,7 @@ var _ = Describe("lanes", func() {
 	})
 
 	It("never exceed the limit, forget nobody, and end up empty", func() {
-		random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) //nolint:gosec // Any seed will do.
+		random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 		for range 200 {
 			const limit = 3
 			var woken []pipelines.Owner
