@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -45,6 +47,16 @@ func (f *performance) startAgent(d destination, object *api.Destination) {
 		actor: agent, link: toPlatform, identity: scene.As(f.Client, f.Config, object.Status.Agent.Namespace, troth.AgentServiceAccount), kill: kill,
 	})
 	program.run(f.journal, f.crashed, "agent", "--config", file, "--kubeconfig", onWorker, "--platform-kubeconfig", onPlatform)
+}
+
+// wakeAgents has them pull now. The manager would otherwise repair most damage before an agent's next poll.
+func (f *performance) wakeAgents(ctx context.Context) {
+	news := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status": {"agent": {"revision": "%d"}}}`, time.Now().UnixNano()))
+	for name := range f.agents {
+		if !f.judge.destination(name).deleted {
+			succeed(f.Client.Status().Patch(ctx, f.destinationObject(name), news))
+		}
+	}
 }
 
 func objectsOn(ctx context.Context, worker client.Reader) map[string]workerObject {

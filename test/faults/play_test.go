@@ -114,7 +114,7 @@ func (f *performance) take(ctx context.Context, s step) {
 	case removeDestination:
 		succeed(f.Client.Delete(ctx, f.destinationObject(s.destination.name)))
 	case inject:
-		f.inject(s.fault)
+		f.inject(ctx, s.fault)
 	case settle:
 		f.await(func() []breach { return f.unsettled(ctx) })
 	case proceed:
@@ -152,7 +152,7 @@ func (f *performance) addDestination(ctx context.Context, d destination) {
 	}
 }
 
-func (f *performance) inject(injected fault) {
+func (f *performance) inject(ctx context.Context, injected fault) {
 	hit, fleet := true, f.judge.destinations
 	switch injected.kind {
 	case killManager:
@@ -162,10 +162,12 @@ func (f *performance) inject(injected fault) {
 		hit = len(served) > 0 && f.agents[served[injected.choice%len(served)].name].kill()
 	case rewind:
 		hit = f.store.rewind(injected.choice)
+		f.wakeAgents(ctx)
 	case rivalWrite:
 		f.store.addRival(fleet[injected.choice%len(fleet)].name + "/")
 	case rivalDelete:
 		hit = f.store.deleteOne(injected.choice)
+		f.wakeAgents(ctx)
 	default:
 		f.traps.arm(injected)
 		return

@@ -3,15 +3,15 @@
 # The writer never looks at what others have done to its files.
 - name: no-repair
   breaks: converges
-  seed: 1
-  file: lib/store/run.go
-  old: if len(claims) > 0 && !w.options.NoRepair {
-  new: if len(claims) > 0 && w.options.NoRepair {
+  seed: 44
+  file: controllers/statestore/controller.go
+  old: "NoRepair: repairInterval <= 0"
+  new: "NoRepair: true"
 
 # A manager that has just started writes the aggregated file from the placements that it has got to.
 - name: partial-view
   breaks: no-dropped-file
-  seed: 1
+  seed: 136
   file: controllers/placement/gather.go
   old: if _, known := whole.parts[at.key()]; known {
   new: if _, known := whole.parts[at.key()]; known || at.placement.Status.VersionID != "" {
@@ -19,7 +19,7 @@
 # An object that moves to a later pipeline is pruned before that one has run.
 - name: early-prune
   breaks: no-recreated-object
-  seed: 1
+  seed: 319
   file: controllers/workflow/moves.go
   old: if unknown || mayMove(before, after, out.awaited) {
   new: if unknown {
@@ -27,7 +27,7 @@
 # The agent acts on whichever index it reads.
 - name: follow-rewind
   breaks: no-recreated-object
-  seed: 1
+  seed: 147
   file: workers/agent/ratchet.go
   old: if p.index.Serial == 0 || p.index.Serial >= highest {
   new: if p.index.Serial >= 0 {
@@ -35,7 +35,7 @@
 # The hash of a workflow's inputs differs from one process to the next.
 - name: unstable-hash
   breaks: no-repeated-run
-  seed: 1
+  seed: 125
   file: controllers/workflow/terms.go
   old: |
     s.Definition.Hash, s.live)
@@ -49,7 +49,7 @@
 # A restarted agent forgets what it had applied.
 - name: lost-inventory
   breaks: no-leftover
-  seed: 1
+  seed: 167
   file: workers/agent/applier.go
   old: a.ledger = newLedger(inventories)
   new: clear(inventories); a.ledger = newLedger(inventories)
@@ -57,7 +57,7 @@
 # A report on earlier content counts for the present one.
 - name: stale-report
   breaks: no-untrue-ready
-  seed: 1
+  seed: 2
   file: controllers/placement/site.go
   old: if w.placement == nil || w.placement.Digest != digest {
   new: if w.placement == nil {
