@@ -40,7 +40,7 @@ rules:
   - apiGroups: [""]
     resources: [services]
     resourceNames: [troth-manager]
-    verbs: [get]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

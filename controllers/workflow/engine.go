@@ -170,8 +170,10 @@ func (e *Engine) launch(ctx context.Context, s *Subject, next step) error {
 		Plural: s.plural, Inputs: record.Inputs, SharedNamespace: s.Definition.PipelineNamespace != "",
 		DryRun: s.IsDryRun(), Defaults: e.Settings.Workflows,
 	}
+	HideIdentity(run.Object)
 	if s.Input != nil {
-		run.Shown = s.Input(s.Object)
+		run.Shown = s.Input(s.Object.DeepCopy())
+		HideIdentity(run.Shown)
 		// A pipeline's SDK writes to the version that its environment names.
 		run.Object.SetAPIVersion(run.Shown.GetAPIVersion())
 	}

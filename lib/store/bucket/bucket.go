@@ -15,6 +15,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/lib/fence"
 	"github.com/troth-platform/troth/lib/store"
 	"github.com/troth-platform/troth/lib/store/internal/remote"
 )
@@ -66,7 +67,7 @@ func Open(spec api.BucketStateStoreSpec, secret map[string][]byte) (*Store, erro
 	client, err := minio.NewCore(spec.Endpoint, &minio.Options{
 		Creds:      identity,
 		Secure:     !spec.Insecure,
-		Transport:  transport,
+		Transport:  fence.Fence(fence.Pass).Guard(transport),
 		MaxRetries: triesPerRequest,
 	})
 	// The endpoint is not quoted, since it may hold credentials.

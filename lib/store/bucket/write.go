@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/troth-platform/troth/lib/fence"
 	"github.com/troth-platform/troth/lib/store"
 	"github.com/troth-platform/troth/lib/store/internal/footprint"
 	"github.com/troth-platform/troth/lib/store/internal/remote"
@@ -153,9 +152,6 @@ func (b *batch) ensure(ctx context.Context, key string, content []byte) (etag st
 			return "", false, err
 		}
 	}
-	if err := fence.Pass(ctx); err != nil {
-		return "", false, err
-	}
 	etag, err = b.store.put(ctx, key, content)
 	return etag, true, err
 }
@@ -168,12 +164,7 @@ func (b *batch) deletions() (tasks []task) {
 		}
 		if _, wanted := b.results[change].Tokens[key]; !wanted {
 			b.results[change].Changed = true
-			tasks = append(tasks, task{change, func(ctx context.Context) error {
-				if err := fence.Pass(ctx); err != nil {
-					return err
-				}
-				return b.store.remove(ctx, key)
-			}})
+			tasks = append(tasks, task{change, func(ctx context.Context) error { return b.store.remove(ctx, key) }})
 		}
 	}
 	return tasks
