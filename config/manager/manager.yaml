@@ -59,8 +59,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: status.podIP
-            # Below the memory limit, so that large outputs are collected before they could reach it.
-            - {name: GOMEMLIMIT, value: 1536MiB}
+            - name: TROTH_MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
             # An image of another minor version than these manifests refuses to start.
             - name: TROTH_INSTALLED_VERSION
               valueFrom:
@@ -122,7 +124,7 @@ spec:
     - {name: upload, port: 9443, targetPort: upload}
     - {name: admission, port: 443, targetPort: admission}
 ---
-# Lets pipelines' pods upload their results, and the API server call admission, where ingress is denied by default.
+# Lets pipelines' pods upload their results, where ingress is denied by default.
 # For namespaces that deny egress, see ../network-policy.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -146,8 +148,19 @@ spec:
               control-plane: controller-manager
       ports:
         - port: 9443
-    # No selector can name the API server.
-    - ports:
-        - port: 10250
-        - port: 8080
-        - port: 8081
+---
+# Admits anyone to the other ports, since no selector can name the API server. An upgrade keeps an edit to these rules.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: troth-manager-callers
+  namespace: kratix-platform-system
+spec:
+  podSelector:
+    matchLabels:
+      control-plane: controller-manager
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 10250}]
+    - ports: [{port: 8080}]
+    - ports: [{port: 8081}]

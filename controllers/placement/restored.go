@@ -2,8 +2,11 @@ package placement
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -21,8 +24,7 @@ import (
 // fromBackup reports whether a placement's files are a backup's, and have not been written since. The store may have later ones.
 func (r *reconciler) fromBackup(ctx context.Context, placement *api.WorkPlacement) bool {
 	var work api.Work
-	return placement.Status.VersionID == "" && r.Get(ctx, index.WorkOf(placement), &work, client.UnsafeDisableDeepCopy) == nil &&
-		work.Generation == 1 && kube.Restored(api.WorkKind, &work)
+	return placement.Status.VersionID == "" && r.Get(ctx, index.WorkOf(placement), &work, client.UnsafeDisableDeepCopy) == nil && index.Restored(&work)
 }
 
 // spareStore fails if a placement's files are a backup's, and would replace any that the store has. files and dir, which is
@@ -55,7 +57,46 @@ func (r *reconciler) spareFlat(ctx context.Context, at site, files map[string][]
 	if listed[layout.StateFile(at.key())], err = layout.State(at.destination.Spec.Path, files); err != nil {
 		return err
 	}
-	return r.spareStore(ctx, at, "", listed)
+	if err = r.spareStore(ctx, at, "", listed); err != nil {
+		return cmp.Or(r.claimListed(ctx, at), err)
+	}
+	return nil
+}
+
+// claimListed gives a placement that is held back the paths that the store lists for it, which its status had before the restore.
+func (r *reconciler) claimListed(ctx context.Context, at site) error {
+	held, err := at.view(ctx)
+	if err != nil {
+		return err
+	}
+	state, err := held.Read(ctx, layout.StateFile(at.key()))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	paths := slices.DeleteFunc(layout.ListedIn(at.destination.Spec.Path, state), func(name string) bool { return store.ValidatePath(name) != nil })
+	if err := r.withLedger(ctx, at.destination, func(book *ledger) ([]client.ObjectKey, error) {
+		asker := holderOf(at.placement)
+		book.give(asker, slices.DeleteFunc(paths, func(name string) bool {
+			_, taken := book.rival(asker, name)
+			return taken
+		}))
+		paths = book.pathsOf(at.key())
+		return nil, nil
+	}); err != nil {
+		return err
+	}
+	return r.EditStatus(ctx, at.placement, func() { at.placement.Status.Files = paths })
+}
+
+// view gives what the Destination's folder held a moment ago.
+func (s site) view(ctx context.Context) (store.Snapshot, error) {
+	held, err := s.store.View(ctx, strings.TrimPrefix(path.Clean("/"+s.root), "/"))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.destination.Spec.StateStoreRef, err)
+	}
+	return held, nil
 }
 
 // spareAggregate fails if the first write of a shared file since a restore would change it. Nothing else tells that a part is still to come.
@@ -79,9 +120,9 @@ func spare(ctx context.Context, at site, own string, files map[string][]byte, ad
 	if at.destination.Annotations[api.OverwriteAnnotation] == consent {
 		return nil
 	}
-	held, err := at.store.View(ctx, strings.TrimPrefix(path.Clean("/"+at.root), "/"))
+	held, err := at.view(ctx)
 	if err != nil {
-		return fmt.Errorf("%s: %w", at.destination.Spec.StateStoreRef, err)
+		return err
 	}
 	name, err := firstLoss(ctx, held, own, files)
 	if err != nil || name == "" {

@@ -137,10 +137,11 @@ func (r *reconciler) writeCRD(ctx context.Context, promise string, wanted *crd) 
 		return nil, refusal{err}
 	}
 	keepInjectedCA(live, wanted)
+	before := live.DeepCopy()
 	conversion.PrepareChange(live, wanted)
 	live.Spec = wanted.Spec
 	live.Labels, live.Annotations = labels.Merge(live.Labels, wanted.Labels), labels.Merge(live.Annotations, wanted.Annotations)
-	return live, r.Update(ctx, live)
+	return live, r.Bounded(before, live, func() error { return r.Update(ctx, live) })
 }
 
 // keepInjectedCA lets an author's own webhook go on working with the CA that a tool such as cert-manager has put on the CRD.

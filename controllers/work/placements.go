@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/index"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/lib/layout"
@@ -44,8 +45,7 @@ func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Ob
 	}
 	if err := r.Edit(ctx, work, func() {
 		kube.Hold(work)
-		// A restored Work stays recognisable until it has new output.
-		if work.Generation > 1 || !kube.Restored(api.WorkKind, work) {
+		if !index.Restored(work) {
 			kube.Identify(api.WorkKind, work)
 		}
 		decision.Choices.Record(work)

@@ -14,6 +14,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/lib/layout"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/lib/telemetry"
@@ -157,6 +158,9 @@ func (e *Engine) updateWork(ctx context.Context, s *Subject, work *api.Work, out
 		if *work = live; work.DeletionTimestamp != nil {
 			return fmt.Errorf("its earlier Work %s is still being deleted", work.Name)
 		}
+		if s.IsDryRun() && !Labelled(work, api.DryRunLabel) {
+			return fmt.Errorf("a dry run would replace the real output in Work %s; delete the request, and create it without the label %s", work.Name, api.DryRunLabel)
+		}
 		if out.evaluated != nil && work.Generation != out.basis {
 			return loop.ErrStale
 		}
@@ -167,6 +171,9 @@ func (e *Engine) updateWork(ctx context.Context, s *Subject, work *api.Work, out
 		}
 		earlier := workload.ChunksOf(work)
 		e.guardMoves(ctx, &live, out)
+		if s.pastBackup(out) {
+			kube.Identify(api.WorkKind, &live)
+		}
 		if err := e.fill(ctx, s, &live, out); err != nil {
 			return err
 		}

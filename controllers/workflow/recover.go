@@ -3,8 +3,10 @@ package workflow
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -22,13 +24,19 @@ const RestoreRecheck = 2 * time.Second
 
 // Restored reports whether a subject has come from a backup, and has yet to get its status back.
 func (s *Subject) Restored() bool {
-	return s.Status.Troth.Workflow.Action == "" && kube.Restored(s.Owner.Promise, s.Object) && !s.IsDryRun()
+	return s.Status.Troth.Workflow.Action == "" && kube.Restored(s.Owner.Promise, s.Object)
+}
+
+// pastBackup reports whether output is that of a spec which did not come from a backup, and so may replace what a store has.
+func (s *Subject) pastBackup(out output) bool {
+	return !kube.Restored(s.Owner.Promise, s.Object) && (out.pipeline == "" || s.Status.Troth.Workflow.Inputs == s.inputs())
 }
 
 // Recover gives a subject with no status the one that its Works have kept, so that no pipeline runs again, and then holds its deletion.
 // One that was restored first waits for those Works, and for lacking, if its controller misses anything. The verdict then says so.
 func (e *Engine) Recover(ctx context.Context, s *Subject, lacking string, edit func(client.Object)) (waiting loop.Verdict, err error) {
-	if s.Status.Troth.Workflow.Action == "" && !s.IsDryRun() {
+	// The dry-run label means nothing on a request that has run, and only its Works can tell whether a restored one has.
+	if s.Status.Troth.Workflow.Action == "" && !s.IsDryRun() || s.Restored() {
 		works, err := e.Works(ctx, s.Owner)
 		if err != nil {
 			return waiting, err
@@ -51,11 +59,26 @@ func (e *Engine) Recover(ctx context.Context, s *Subject, lacking string, edit f
 	if s.Object.GetDeletionTimestamp() != nil {
 		return waiting, nil
 	}
-	return waiting, s.EditMetadata(ctx, func(object client.Object) {
-		kube.Hold(object)
-		kube.Identify(s.Owner.Promise, object)
-		edit(object)
-	})
+	return waiting, s.hold(ctx, edit)
+}
+
+// hold puts on a subject the metadata that it always has, and names a rival that keeps taking that off.
+func (s *Subject) hold(ctx context.Context, edit func(client.Object)) error {
+	held := s.Object.DeepCopy()
+	kube.Hold(held)
+	// A restored object stays recognisable until its spec changes.
+	if held.GetGeneration() > 1 || !kube.Restored(s.Owner.Promise, held) {
+		kube.Identify(s.Owner.Promise, held)
+	}
+	if edit(held); reflect.DeepEqual(held.Object["metadata"], s.Object.Object["metadata"]) {
+		return nil
+	}
+	err := s.engine.Bounded(s.Object, held, func() error { return s.patch(ctx, held) })
+	if errors.Is(err, kube.ErrRival) {
+		s.SetReady(loop.False(api.ContestedReason, err.Error()))
+		return errors.Join(err, s.Save(ctx))
+	}
+	return err
 }
 
 func (s *Subject) waitsForBackup(now time.Time) bool {
@@ -107,6 +130,7 @@ func (e *Engine) missingKey(ctx context.Context, works []api.Work) (string, erro
 
 // resume takes up a checkpoint.
 func (s *Subject) resume(kept *checkpoint, works []api.Work, now time.Time) {
+	s.Status.Troth.Workflow.DryRun = false
 	if kept.Status != nil {
 		s.Status = *kept.Status
 		maps.Copy(s.fields, kept.Fields)

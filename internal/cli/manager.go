@@ -24,6 +24,7 @@ func newManagerCommand() *cobra.Command {
 			if err := version.Fits(os.Getenv("TROTH_INSTALLED_VERSION")); err != nil {
 				return err
 			}
+			manager.LimitMemory()
 			config, err := kube.LoadConfig(kubeconfig)
 			if err != nil {
 				return err

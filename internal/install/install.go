@@ -78,6 +78,9 @@ func Apply(ctx context.Context, config *rest.Config, options Options) error {
 			return err
 		}
 	}
+	if err := i.takeFromKubectl(ctx, plan); err != nil {
+		return err
+	}
 	if found.present() {
 		if err := i.takeOver(ctx, found); err != nil {
 			return fmt.Errorf("the takeover is unfinished, and Kratix may be stopped: %w; run the same command again to go on", err)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/csaupgrade"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -95,6 +99,25 @@ func namesake(of *unstructured.Unstructured) func(*unstructured.Unstructured) bo
 type upgrade struct {
 	notes    lines
 	obsolete []*unstructured.Unstructured
+	// guards are the installed webhook configurations and admission policies.
+	guards []*unstructured.Unstructured
+}
+
+// callersPolicy is the NetworkPolicy that is the administrator's to narrow.
+const callersPolicy = "troth-manager-callers"
+
+// takeFromKubectl makes ours what kubectl apply has put on the guards. Applying would otherwise keep an exemption that this version has dropped.
+func (i installer) takeFromKubectl(ctx context.Context, plan *upgrade) error {
+	for _, guard := range plan.guards {
+		patch, err := csaupgrade.UpgradeManagedFieldsPatch(guard, sets.New("kubectl-client-side-apply"), string(fieldOwner))
+		if patch != nil {
+			err = i.Patch(ctx, guard, client.RawPatch(types.JSONPatchType, patch))
+		}
+		if err != nil {
+			return fmt.Errorf("taking over %s from kubectl: %w; run the same command again", i.describe(guard), err)
+		}
+	}
+	return nil
 }
 
 // planUpgrade fits objects to what is installed. It changes nothing in the cluster.
@@ -122,6 +145,13 @@ func (i installer) planUpgrade(ctx context.Context, objects []*unstructured.Unst
 			if err := keepChoices(object, found.Current[at], options.Image, &plan.notes); err != nil {
 				return nil, err
 			}
+		}
+		if object.GetName() == callersPolicy && setByOthers(found.Current[at], "f:spec", "f:ingress") {
+			object.Object["spec"] = found.Current[at].Object["spec"]
+			plan.notes.add("%s keeps its rules", i.describe(object))
+		}
+		if object.GroupVersionKind().Group == admissionv1.GroupName {
+			plan.guards = append(plan.guards, found.Current[at])
 		}
 		i.noteResets(ctx, object, found.Current[at], &plan.notes)
 	}

@@ -35,7 +35,7 @@ func (c Clients) Edit(ctx context.Context, object client.Object, change func()) 
 	if equality.Semantic.DeepEqual(before, object) {
 		return nil
 	}
-	return c.bounded(before, object, func() error {
+	return c.Bounded(before, object, func() error {
 		return c.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	})
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,11 +18,14 @@ const (
 	truce      = 30 * time.Second
 )
 
+// ErrRival is why an edit rests.
+var ErrRival = errors.New("something keeps undoing a change")
+
 // repeats counts each recent edit.
 var repeats = cache.NewExpiring()
 
-// bounded makes an edit by calling write, unless it has been made too often.
-func (c Clients) bounded(before, after client.Object, write func() error) error {
+// Bounded makes an edit by calling write, unless it has been made too often.
+func (c Clients) Bounded(before, after client.Object, write func() error) error {
 	patch, err := client.MergeFrom(before).Data(after)
 	if err != nil {
 		return err
@@ -30,7 +34,7 @@ func (c Clients) bounded(before, after client.Object, write func() error) error 
 	counted, _ := repeats.Get(edit)
 	count, _ := counted.(int)
 	if count >= maxRepeats {
-		return fmt.Errorf("something keeps undoing a change to %s; have it leave that object alone", c.Describe(after))
+		return fmt.Errorf("%w to %s; have it leave that object alone", ErrRival, c.Describe(after))
 	}
 	if err := write(); err != nil {
 		return err

@@ -133,5 +133,9 @@ func ParseIndex(content []byte) (Index, error) {
 	if index.Digest != index.withDigest().Digest {
 		return Index{}, fmt.Errorf("index %q does not match its digest; the platform restores edited files", index.ID)
 	}
+	// The digest leaves the serial out, and an edited one must not keep an agent from every later index.
+	if index.Serial < 0 || index.Serial > maxSerial || OfTombstone(index.Serial) != index.Removed {
+		index.Serial = 0
+	}
 	return index, nil
 }

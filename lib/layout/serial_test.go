@@ -44,4 +44,22 @@ var _ = Describe("a serial", func() {
 		Entry("an annotation that was edited", "soon", false, 80, 80),
 		Entry("a report that would overflow", "100-a", false, math.MaxInt, 1<<52),
 	)
+
+	DescribeTable("counts only if the platform can write a later one",
+		func(tombstone bool, written, want int) {
+			index := layout.NewIndex("id", "shop/db", layout.OrderDependency, nil)
+			if tombstone {
+				index = layout.NewTombstone("id", "shop/db", layout.OrderDependency, "")
+			}
+			index.Serial = int64(written)
+			Expect(layout.ParseIndex(index.Encode())).To(HaveField("Serial", BeEquivalentTo(want)))
+		},
+		Entry("an index's", false, 100, 100),
+		Entry("a tombstone's", true, 101, 101),
+		Entry("a tombstone's, on an index", false, 101, 0),
+		Entry("an index's, on a tombstone", true, 100, 0),
+		Entry("the highest", true, 1<<52-1, 1<<52-1),
+		Entry("one past it", false, 1<<52, 0),
+		Entry("a negative one", false, -2, 0),
+	)
 })

@@ -57,12 +57,26 @@ func StateFile(placement types.NamespacedName) string {
 	return path.Join(stateDir, placement.Namespace+"-"+placement.Name+".yaml")
 }
 
+type stateFile struct {
+	Files []string `json:"files"`
+}
+
+// ListedIn gives the paths that a StateFile has below the Destination's root. A damaged one has none.
+func ListedIn(destinationPath string, content []byte) (paths []string) {
+	var state stateFile
+	_ = yaml.Unmarshal(content, &state)
+	prefix := strings.TrimSuffix(path.Join(destinationPath, "*"), "*")
+	for _, listed := range state.Files {
+		if name, below := strings.CutPrefix(listed, prefix); below && CheckShared(name) == nil {
+			paths = append(paths, name)
+		}
+	}
+	return paths
+}
+
 // State is the content of a StateFile. Its paths include the Destination's, and not the store's.
 func State(destinationPath string, files map[string][]byte) ([]byte, error) {
-	var state struct {
-		Files []string `json:"files"`
-	}
-	state.Files = []string{}
+	state := stateFile{Files: []string{}}
 	for _, name := range InWalkOrder(files) {
 		state.Files = append(state.Files, path.Join(destinationPath, name))
 	}

@@ -60,7 +60,12 @@ func Label(s string) string {
 	if len(s) <= validation.LabelValueMaxLength {
 		return s
 	}
-	return Hashed(s)
+	return distinct(s, s)
+}
+
+// distinct fits a label: the start of shown, and a hash of id.
+func distinct(shown, id string) string {
+	return Trim(shown[:min(len(shown), validation.LabelValueMaxLength-idLength-1)]) + "-" + ID(id)
 }
 
 // AgentNamespace is the platform namespace in which a Destination's agent reports.
@@ -69,6 +74,5 @@ func AgentNamespace(destination string) string {
 	if len(validation.IsDNS1123Label(name)) == 0 {
 		return name
 	}
-	plain := strings.ReplaceAll(name, ".", "-")
-	return Trim(plain[:min(len(plain), validation.DNS1123LabelMaxLength-idLength-1)]) + "-" + ID(destination)
+	return distinct(strings.ReplaceAll(name, ".", "-"), destination)
 }

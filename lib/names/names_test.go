@@ -2,10 +2,12 @@ package names_test
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/troth-platform/troth/lib/names"
@@ -42,4 +44,12 @@ var _ = It("makes valid and distinct names from any valid one", func() {
 		Expect(namespaces[namespace]).To(BeElementOf("", name))
 		namespaces[namespace] = name
 	}
+})
+
+var _ = It("keeps apart the labels of many long names that start alike", func() {
+	labels := sets.New[string]()
+	for i := range 20000 {
+		labels.Insert(names.Label(strings.Repeat("a", 63) + strconv.Itoa(i)))
+	}
+	Expect(labels.Len()).To(Equal(20000))
 })

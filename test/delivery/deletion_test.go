@@ -26,6 +26,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/sandbox/standin"
 	"github.com/troth-platform/troth/test/scene"
+	"github.com/troth-platform/troth/test/storeserver"
 )
 
 var deletable = []string{"store", "Secret", "Destination", "request", "Promise", "namespace"}
@@ -73,10 +74,10 @@ type teardown struct {
 	objects map[string]client.Object
 }
 
-func (w *world) newTeardown(order []string, cleanup string) *teardown {
+func (w *world) newTeardown(order []string, cleanup string, sharedNamespace bool) *teardown {
 	GinkgoHelper()
 	t := &teardown{Scene: scene.New(cluster.Client), order: order}
-	branch := *w.git
+	branch := storeserver.Git{Spec: w.git.Spec, Secret: w.git.Secret}
 	branch.Spec.Branch = t.ID
 	store := t.UseGit(&branch)
 	destination, promise, request := t.NewDestination("dev"), t.NewPromise(scene.Pipeline("render", "echo a >a")), t.NewRequest("one", "{}")
@@ -86,17 +87,22 @@ func (w *world) newTeardown(order []string, cleanup string) *teardown {
 	promise.Spec.Workflows.Resource.Delete = scene.Steps(scene.Pipeline("drain", "true"))
 	request.SetNamespace(t.ID + "-team")
 	t.Namespace(request.GetNamespace())
+	if sharedNamespace {
+		// The namespace that is deleted then holds the Works, and the request is elsewhere.
+		promise.Spec.Workflows.Config.PipelineNamespace = request.GetNamespace()
+		request.SetNamespace(t.ID)
+	}
 	t.Create(destination)
 	t.Create(promise)
 	t.Create(request)
 	t.objects = map[string]client.Object{
 		"store": store, "Secret": t.Secret(nil), "Destination": destination, "request": request, "Promise": promise,
-		"namespace": &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: request.GetNamespace()}},
+		"namespace": &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: t.ID + "-team"}},
 	}
 	return t
 }
 
-// waiting gives what an object's deletion waits for, or "gone". A namespace waits for its request.
+// waiting gives what an object's deletion waits for, or "gone". A namespace waits for its request, or for the Works in it.
 func (t *teardown) waiting(name string) string {
 	GinkgoHelper()
 	text, err := t.Ready(t.objects[name])()
@@ -104,8 +110,13 @@ func (t *teardown) waiting(name string) string {
 		return "gone"
 	}
 	Expect(err).NotTo(HaveOccurred())
-	if name == "namespace" && t.waiting("request") != "gone" {
+	if name == "namespace" && t.waiting("request") != "gone" && t.objects["request"].GetNamespace() != t.ID {
 		return t.waiting("request")
+	}
+	if name == "namespace" {
+		for _, placement := range placements(client.InNamespace(t.objects[name].GetName())) {
+			text += placement.Status.Delivery.Message
+		}
 	}
 	return text
 }
@@ -132,7 +143,7 @@ var _ = Describe("a store, its Secret, a Destination, a request, its Promise and
 			w := newWorld(api.GitStateStoreKind)
 			var all []*teardown
 			for i, order := range orders {
-				all = append(all, w.newTeardown(order, []string{api.CleanupAll, api.CleanupNone}[i%2]))
+				all = append(all, w.newTeardown(order, []string{api.CleanupAll, api.CleanupNone}[i%2], i%3 == 2))
 			}
 			for _, t := range all {
 				t.AwaitReady(t.objects["request"])

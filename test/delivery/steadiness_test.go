@@ -3,6 +3,7 @@
 package delivery_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -147,27 +148,37 @@ var _ = It("sweeps the Chunks that a crash left without a Work, once they are ol
 	Expect(sweep(time.Now())).To(And(HaveLen(2), ConsistOf(workload.ChunksOf(&work))))
 })
 
-var _ = It("answers a rival on the platform a bounded number of times, and names the object", func() {
+var _ = DescribeTable("a rival on the platform is answered a bounded number of times, and named", func(kind, label string) {
 	w := newWorld(api.GitStateStoreKind)
 	w.Destination("dev")
-	w.Promise(scene.Pipeline("render", "echo a >a"))
+	promise := w.Promise(scene.Pipeline("render", "echo a >a"))
 	request := w.Request("one", "{}")
 	w.AwaitReady(request)
-	placement := placementOf(&w.works()[0])
-	// revert takes a label off, and reports whether it was there.
+	var contested, telling client.Object = request.DeepCopy(), request
+	switch kind {
+	case "WorkPlacement":
+		contested = placementOf(&w.works()[0])
+	case "CustomResourceDefinition":
+		contested, telling = &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "things." + w.ID + ".example.com"}}, promise
+	}
+	// revert takes the label off, and reports whether it was there.
 	revert := func() bool {
-		w.Status(placement)
-		_, back := placement.Labels[api.TargetDestinationLabel]
+		Expect(w.Client.Get(context.Background(), client.ObjectKeyFromObject(contested), contested)).To(Succeed())
+		_, back := contested.GetLabels()[label]
 		if back {
-			w.Patch(placement, fmt.Sprintf(`{"metadata": {"labels": {%q: null}}}`, api.TargetDestinationLabel))
+			w.Patch(contested, fmt.Sprintf(`{"metadata": {"labels": {%q: null}}}`, label))
 		}
 		return back
 	}
 	Eventually(func() (string, error) {
 		revert()
-		return w.Ready(request)()
-	}).Should(ContainSubstring("something keeps undoing a change to WorkPlacement " + w.ID + "/" + placement.Name))
+		return w.Ready(telling)()
+	}).Should(MatchRegexp(`something keeps undoing a change to %s \S*%s;`, kind, contested.GetName()))
 	revert()
 	Consistently(revert).Should(BeFalse())
 	Expect(w.Files()).To(HaveLen(1))
-})
+},
+	Entry("on a placement", "WorkPlacement", api.TargetDestinationLabel),
+	Entry("on a request", "Thing", api.PromiseNameLabel),
+	Entry("on a CRD", "CustomResourceDefinition", api.PromiseNameLabel),
+)

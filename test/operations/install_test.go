@@ -13,9 +13,11 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -97,6 +99,13 @@ var _ = Describe("troth install, over another version", func() {
 		s.Create(copied)
 		Expect(cluster.Client.Patch(ctx, deployment, client.RawPatch(types.StrategicMergePatchType, []byte(`{"spec": {"replicas": 3, "template": {"spec": {"nodeSelector": {"pool": "system"},
 			"containers": [{"name": "manager", "args": ["--mine"], "resources": {"requests": {"memory": "4Gi"}, "limits": null}}]}}}}`)))).To(Succeed())
+		callers := &networkingv1.NetworkPolicy{ObjectMeta: inSystem("troth-manager-callers")}
+		s.Patch(callers, `{"spec": {"ingress": [{"from": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]}]}}`)
+		webhooks := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "troth"}}
+		Expect(read(webhooks)).To(Succeed())
+		exemption := registrationv1.MatchCondition{Name: "dropped-since", Expression: "false"}
+		webhooks.Webhooks[0].MatchConditions = append(webhooks.Webhooks[0].MatchConditions, exemption)
+		Expect(cluster.Client.Update(ctx, webhooks, client.FieldOwner("kubectl-client-side-apply"))).To(Succeed())
 		git.SetDown(true)
 		unwritten := s.Request("unwritten", "{size: small}")
 		s.Delete(deleted)
@@ -133,6 +142,10 @@ var _ = Describe("troth install, over another version", func() {
 		Expect(read(deployment)).To(Succeed())
 		pod := deployment.Spec.Template
 		Expect(*deployment.Spec.Replicas).To(BeEquivalentTo(3))
+		Expect(read(callers)).To(Succeed())
+		Expect(callers.Spec.Ingress).To(ConsistOf(HaveField("From", HaveLen(1))))
+		Expect(read(webhooks)).To(Succeed())
+		Expect(webhooks.Webhooks[0].MatchConditions).NotTo(ContainElement(exemption))
 		Expect(pod.Labels).To(HaveKeyWithValue(version.Label, version.Number))
 		Expect(pod.Spec.NodeSelector).To(HaveKey("pool"))
 		Expect(pod.Spec.Containers[0]).To(And(HaveField("Image", "example.com/troth:new"), HaveField("Args", Not(ContainElement("--mine"))), HaveField("Resources.Limits", BeEmpty())))

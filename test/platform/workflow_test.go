@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
@@ -79,6 +80,7 @@ var _ = Describe("workflows", func() {
 		promise := s.NewPromise(scene.Pipeline("render", sizeScript+`; echo "vault: v-1" >/kratix/metadata/status.yaml`))
 		promise.Spec.Workflows.Resource.Delete = scene.Steps(scene.Pipeline("drain",
 			`[ "$(field size)" = small ] || { echo "$KRATIX_WORKFLOW_ACTION of $(field vault) refused"; exit 2; }`))
+		promise.Spec.Dependencies = []runtime.RawExtension{scene.Raw("{apiVersion: v1, kind: ConfigMap, metadata: {name: operator}}")}
 		s.Create(promise)
 		easy, stuck := s.Request("easy", "{size: small}"), s.Request("stuck", "{size: large}")
 		s.AwaitReady(easy, stuck)
@@ -88,7 +90,7 @@ var _ = Describe("workflows", func() {
 		s.AwaitCause(stuck, api.PipelineFailedReason, "delete of v-1 refused", api.SkipDeleteWorkflowAnnotation)
 		s.AwaitCause(promise, api.DeletingReason, s.ID+"/stuck", "delete of v-1 refused")
 		Expect(s.Condition(stuck, api.DeleteWorkflowCompletedCondition)()).To(Equal("False / DeleteWorkflowFailed / The Delete Pipeline has failed"))
-		Expect(git.Files()).To(HaveLen(1))
+		Expect(git.Files()).To(HaveLen(2), "the dependency stays for as long as a request does")
 
 		s.Patch(stuck, `{"metadata": {"annotations": {"troth.dev/skip-delete-workflow": "true"}}}`)
 		s.AwaitGone(promise)

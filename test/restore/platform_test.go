@@ -163,7 +163,7 @@ func newPlatform() (p *platform, stopAgent func()) {
 		p.request("", "", "secret", "{environment: dev, extra: true}"), p.request("", "", "paused", "{environment: dev}"),
 		p.request("", "", "large", "{environment: pool, large: true}"), p.request("", "", "pooled", "{environment: pool}"),
 		p.request("", "", "part-1", "{environment: bundle}"), p.request("", "", "part-2", "{environment: bundle}"),
-		p.request("-composed", "", "composed", "{}"), p.request("-hooked", "", "hooked", "{}"),
+		p.request("-composed", "", "composed", "{}"), p.request("-hooked", "", "hooked", "{}"), p.request("", "", "mover", "{environment: flat}"),
 		// The first of each pair is the one that a restore in order of name brings back last.
 		p.request("", "", "winner", "{environment: flat, file: same}"), p.request("-shared", "-other", "namesake", "{environment: dev}"),
 	)
@@ -171,6 +171,7 @@ func newPlatform() (p *platform, stopAgent func()) {
 	p.AwaitCause(p.request("", "", "loser", "{environment: flat, file: same}"), string(api.DeliveryWriteFailed), "clashes")
 	Eventually(p.Ready(p.request("", "", "gated", "{environment: dev, gated: true}"))).Should(ContainSubstring("Needs approval"))
 	p.Patch(p.requests["paused"], `{"metadata": {"labels": {"kratix.io/paused": "true"}}, "spec": {"extra": true}}`)
+	p.Patch(p.requests["pooled"], `{"metadata": {"labels": {"kratix.io/dry-run": "true"}}}`)
 	for _, late := range []string{"pool-2", "pool-3", "pool-4"} {
 		p.destination(late, "pool", func(*api.DestinationSpec) {})
 	}

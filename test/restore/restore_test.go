@@ -97,8 +97,9 @@ var _ = Describe("a platform that is restored with new UIDs and no status", Orde
 
 		By("handing a flat path on, and taking new requests")
 		p.Remove(p.requests["winner"])
+		p.Patch(p.requests["mover"], `{"spec": {"file": "moved"}}`)
 		later := p.request("", "", "later", "{environment: dev}")
-		p.AwaitReady(p.requests["loser"], later, p.request("", "", "part-3", "{environment: bundle}"))
+		p.AwaitReady(p.requests["loser"], p.requests["mover"], later, p.request("", "", "part-3", "{environment: bundle}"))
 		tip, worker = p.git.Tip(), onWorker()
 		Expect(worker).To(HaveKey("Secret " + p.ID + "-paused"))
 	})
@@ -109,13 +110,27 @@ var _ = Describe("a platform that is restored with new UIDs and no status", Orde
 		taken.without("PlacementReport").restore(p.Client, 0)
 		p.rig.StartManager()
 		rejoin(p)
-		paused, part, winner := p.requests["paused"], p.requests["part-1"], p.requests["winner"]
+		paused, part, winner, mover := p.requests["paused"], p.requests["part-1"], p.requests["winner"], p.requests["mover"]
 		p.AwaitReady(p.requests["secret"], p.requests["loser"])
 		p.AwaitCause(part, writeFailed, `would replace or remove "aggregated.yaml"`)
 		p.AwaitCause(winner, writeFailed, "same.yaml")
 		Eventually(func() []api.Delivery { return p.Status(paused).Troth.Destinations }).Should(ContainElement(HaveField("Message", ContainSubstring("older than the store"))))
-		Consistently(rig.Texts(p.git.Files)).Should(Equal(files))
+
+		By("holding back a new run of the backup's spec too")
+		runs := p.Status(part).Troth.Workflow.Runs
+		for _, request := range []client.Object{part, mover} {
+			p.Patch(request, `{"metadata": {"labels": {"kratix.io/manual-reconciliation": "true"}}}`)
+		}
+		Eventually(func() api.TrothStatus { return p.Status(part).Troth }).Should(HaveField("Workflow.Runs", runs+2))
+		p.AwaitCause(mover, writeFailed, "older than the store")
+		Consistently(rig.Texts(p.git.Files), "3s").Should(Equal(files))
 		Expect(onWorker()).To(Equal(worker))
+
+		By("going forward with a new spec, which removes the flat file that only the store knew of")
+		Expect(files).To(HaveKey("flat/moved.yaml"))
+		p.Patch(mover, `{"spec": {"file": "last"}}`)
+		p.AwaitReady(mover)
+		Expect(p.git.Files()).To(And(HaveKey("flat/last.yaml"), Not(HaveKey("flat/moved.yaml"))))
 
 		By("consenting for one Destination")
 		dev := p.dev.DeepCopy()
@@ -129,6 +144,7 @@ var _ = Describe("a platform that is restored with new UIDs and no status", Orde
 
 		By("not waiting for the Works of a request that was exported and applied again")
 		exported := taken.only("Thing")[slices.IndexFunc(taken.only("Thing"), isNamed("pooled"))].DeepCopy()
+		exported.SetLabels(nil)
 		p.Remove(p.requests["pooled"])
 		create(p.Client, exported)
 		Eventually(p.Ready(exported)).Should(HavePrefix("Unknown / Restoring"))

@@ -30,6 +30,7 @@ const (
 	SuspendedReason          = "Suspended"
 	PausedReason             = "Paused"
 	RestoringReason          = "Restoring"
+	ContestedReason          = "Contested"
 	DeletingReason           = "Deleting"
 )
 

@@ -10,6 +10,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/lib/layout"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
@@ -73,6 +74,12 @@ func OwnerOf(work *api.Work) (pipelines.Owner, bool) {
 		owner.Namespace = cmp.Or(work.Labels[api.ResourceNamespaceLabel], work.Namespace)
 	}
 	return owner, owner.Promise != ""
+}
+
+// Restored reports whether a Work's output is a backup's. One with an owner stays so until that has another spec than the backup's.
+func Restored(work *api.Work) bool {
+	_, owned := OwnerOf(work)
+	return kube.Restored(api.WorkKind, work) && (owned || work.Generation == 1)
 }
 
 // WorkOf names the Work that a placement was made for, if any.

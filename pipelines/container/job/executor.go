@@ -61,6 +61,10 @@ type Executor struct {
 	disruptions *cache.Expiring
 	// delivered holds the runs whose results have been stored.
 	delivered *cache.Expiring
+	// followed holds the runs that their owners have asked about lately, and so are what their Jobs say.
+	followed *cache.Expiring
+	// uploading holds, for each run whose upload has arrived, when that try ends at the latest.
+	uploading *cache.Expiring
 	chores    workqueue.TypedDelayingInterface[chore]
 }
 
@@ -124,6 +128,7 @@ func (e *Executor) State(ctx context.Context, ref pipelines.Ref) (pipelines.Stat
 }
 
 func (e *Executor) jobState(ctx context.Context, ref pipelines.Ref) (pipelines.State, error) {
+	e.followed.Set(ref, true, exitMemory)
 	// The watch clears this only after the cache has the Job, so it is read first.
 	_, expected := e.created.Get(key(ref))
 	job, err := e.find(ctx, ref)
@@ -139,6 +144,9 @@ func (e *Executor) jobState(ctx context.Context, ref pipelines.Ref) (pipelines.S
 	seen := observed{job: job, now: now, listeningSince: ptr.Deref(e.leadingSince.Load(), now), endpoint: e.endpoint()}
 	if last, found := e.exits.Get(key(ref)); found {
 		seen.last = last.(ending)
+	}
+	if until, found := e.uploading.Get(ref); found {
+		seen.listeningSince = until.(time.Time)
 	}
 	seen.disruptions = len(e.disrupted(ref, job.Labels))
 	var pods corev1.PodList

@@ -7,6 +7,9 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"github.com/troth-platform/troth/pipelines"
 )
 
 var _ = Describe("the gate for uploads", func() {
@@ -57,4 +60,12 @@ var _ = Describe("the gate for uploads", func() {
 		}
 		Expect(upload("late", 1)).Error().To(MatchError(errBusy))
 	})
+})
+
+var _ = It("counts an upload against its request's namespace only once that request has asked about the run", func() {
+	e := &Executor{followed: cache.NewExpiring()}
+	ref := pipelines.Ref{ID: "run", Namespace: "jobs", Owner: pipelines.Owner{Promise: "db", Namespace: "shop", Name: "orders"}}
+	Expect(e.tenantOf(ref)).To(Equal("jobs"))
+	e.followed.Set(ref, true, time.Hour)
+	Expect(e.tenantOf(ref)).To(Equal("shop"))
 })

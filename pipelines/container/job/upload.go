@@ -66,10 +66,10 @@ func (e *Executor) receive(reply http.ResponseWriter, request *http.Request, gat
 	// A sender that stalls must not keep its place.
 	deadline, _ := ctx.Deadline()
 	_ = http.NewResponseController(reply).SetReadDeadline(deadline)
+	e.uploading.Set(ref, deadline, storeTimeout+uploadPatience)
 	turn, endTurn := context.WithTimeout(ctx, turnTimeout)
 	defer endTurn()
-	// The request's namespace, since many may share the one that their pipelines run in.
-	grow, leave, err := gate.enter(turn, ref.Owner.Namespace)
+	grow, leave, err := gate.enter(turn, e.tenantOf(ref))
 	if err != nil {
 		return http.StatusServiceUnavailable, err
 	}
@@ -82,6 +82,14 @@ func (e *Executor) receive(reply http.ResponseWriter, request *http.Request, gat
 		return http.StatusBadRequest, fmt.Errorf("reading the result: %w", err)
 	}
 	return http.StatusServiceUnavailable, e.sink.Deliver(ctx, ref, result)
+}
+
+// tenantOf gives the request's namespace, since many may share the one that their pipelines run in. But anyone's Job can name any request.
+func (e *Executor) tenantOf(ref pipelines.Ref) string {
+	if _, genuine := e.followed.Get(ref); genuine {
+		return ref.Owner.Namespace
+	}
+	return ref.Namespace
 }
 
 // identify follows a token to its pod, and the pod to its Job, so that a run speaks only for itself.
