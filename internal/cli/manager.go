@@ -42,6 +42,8 @@ func newManagerCommand() *cobra.Command {
 	flags.BoolVar(&options.AdmissionByURL, "admission-by-url", false, "register the webhooks at the admission address, for a manager outside the cluster")
 	flags.StringVar(&options.HealthAddress, "health-address", ":8081", "where /healthz and /readyz are served, or 0 for nowhere")
 	flags.StringVar(&options.MetricsAddress, "metrics-address", ":8080", "where /metrics is served, or 0 for nowhere")
+	flags.StringVar(&options.ProfileAddress, "profile-address", os.Getenv(manager.ProfileVariable),
+		"a loopback address at which to serve /debug/pprof (default: $"+manager.ProfileVariable+", or nowhere)")
 	flags.BoolVar(&options.LeaderElection, "leader-elect", true, "act only while holding the leader's Lease")
 	flags.DurationVar(&options.StorePollInterval, "store-poll-interval", 0, "how often state stores are checked for outside changes (default 15s)")
 	return command

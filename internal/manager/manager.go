@@ -43,12 +43,17 @@ type Options struct {
 	HealthAddress, MetricsAddress string
 	LeaderElection                bool
 	StorePollInterval             time.Duration
+	// ProfileAddress is a loopback address for Go's profiles. If it is empty, they are not served.
+	ProfileAddress string
 	// OwnsLog lets the manager set up the logging of the whole process, as its settings say.
 	OwnsLog bool
 }
 
 // Run runs a manager until ctx ends, or until it loses the leadership.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
+	if err := checkProfileAddress(options.ProfileAddress); err != nil {
+		return err
+	}
 	reader, err := client.New(config, client.Options{Scheme: kube.NewScheme()})
 	if err != nil {
 		return err

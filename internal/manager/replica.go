@@ -87,6 +87,7 @@ func (r *replica) managerOptions(ctx context.Context, election settings.LeaderEl
 		Cache:                         cache.Options{ByObject: caching, DefaultTransform: cache.TransformStripManagedFields(), ReaderFailOnMissingInformer: true},
 		Metrics:                       metrics.Options{BindAddress: "0"},
 		HealthProbeBindAddress:        r.options.HealthAddress,
+		PprofBindAddress:              r.options.ProfileAddress,
 		GracefulShutdownTimeout:       new(controllersStopWithin),
 		LeaderElectionID:              api.ManagerLease,
 		LeaderElectionReleaseOnCancel: true,

@@ -21,6 +21,7 @@ const (
 	platformName   = "platform"
 	managerName    = "manager"
 	admissionName  = "admission"
+	metricsName    = "metrics"
 )
 
 // worker is a cluster and the Destination of the same name. The platform is one too, for the requests that compound Promises make.

@@ -63,7 +63,7 @@ func (s *state) gitURL(f folder) string { return s.url(gitName) + "/" + filepath
 
 // choosePorts keeps each port that is still free, and picks others for the rest.
 func choosePorts(previous map[string]int, free func(port int) bool) (map[string]int, error) {
-	names := append([]string{etcdName, etcdPeerName, gitName, managerName, admissionName}, clusters...)
+	names := append([]string{etcdName, etcdPeerName, gitName, managerName, admissionName, metricsName}, clusters...)
 	ports := map[string]int{}
 	usable := func(port int) bool {
 		return port > 0 && !slices.Contains(slices.Collect(maps.Values(ports)), port) && free(port)

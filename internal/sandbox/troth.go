@@ -38,7 +38,7 @@ func (s *supervisor) manager() process {
 		path: s.self,
 		args: []string{
 			"manager", "--kubeconfig", s.identityFile(managerName), "--executor", "local", "--local-dir", s.dir.path("runs"),
-			"--leader-elect=false", "--health-address", s.state.address(managerName), "--metrics-address", "0",
+			"--leader-elect=false", "--health-address", s.state.address(managerName), "--metrics-address", s.state.address(metricsName),
 			"--admission-address", s.state.address(admissionName), "--admission-by-url",
 		},
 		prepare: s.follow(managerName, func(ctx context.Context) (assignment, error) {
