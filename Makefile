@@ -17,7 +17,7 @@ TEST := CGO_ENABLED=1 go test -race -timeout 30m
 AS_TESTED := CGO_ENABLED=1 GOFLAGS="$$(go env GOFLAGS) -race"
 BUILD_FOR_IMAGE := GOOS=linux GOARCH=$(ARCH) go build -ldflags '-s -w'
 
-.PHONY: help build image sample-images demo test test-all faults faults-planted fuzz e2e lint generate clean always
+.PHONY: help build image sample-images demo test test-all faults faults-planted fuzz e2e bench lint generate clean always
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-15s %s\n", $$1, $$2}' Makefile
@@ -61,6 +61,12 @@ e2e: build image sample-images ## Run the journey with real Jobs, against the cl
 	$(BUILD_FOR_IMAGE) -o dist/linux/ ./test/e2e/page
 	go run ./hack/image --tag troth.local/page:test --arch $(ARCH) --out dist/page-image.tar dist/linux/page
 	go test -count 1 -timeout 40m -tags e2e ./test/e2e -v
+
+bench: build image ## Time the scenarios in BENCH, or all, against the cluster in KUBECONFIG or else a sandbox.
+	$(BUILD_FOR_IMAGE) -o dist/linux/ ./test/bench/pod
+	go run ./hack/image --tag troth.local/bench-pod:test --arch $(ARCH) --out dist/bench-pod-image.tar dist/linux/pod
+	go build -o bin/bench ./test/bench
+	bin/bench $(BENCH)
 
 lint: $(CONTROLLER_GEN) ## Check style, and that generated files are current.
 	$(AS_TESTED) go vet -tags e2e,long ./...
