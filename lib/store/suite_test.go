@@ -2,7 +2,9 @@ package store_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
+	"path"
 	"sync"
 	"testing"
 	"time"
@@ -10,6 +12,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/troth-platform/troth/lib/layout"
+	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/lib/store"
 )
 
@@ -141,3 +145,20 @@ func (p *platform) write(owner string, change store.Change) store.Outcome {
 var healthy = Equal(store.Health{Checked: true})
 
 func failing(text string) OmegaMatcher { return HaveField("Err", MatchError(ContainSubstring(text))) }
+
+func destination(number int) string { return fmt.Sprint("clusters/worker-", number) }
+
+// placement is a request's change in the nested layout: a file of 1 KiB, and an index.
+func placement(on, number, version int) store.Change {
+	name := fmt.Sprint("request-", number)
+	var text []byte
+	for line := range 14 {
+		text = fmt.Appendf(text, "key-%d: %x\n", line, sha256.Sum256(fmt.Append(nil, name, line, version)))
+	}
+	dir, id := "resources/default/things/"+name+"/render/5058f", names.ID(name)
+	own := map[string][]byte{dir + "/object.yaml": text}
+	return store.Change{
+		Dirs: []string{path.Join(destination(on), dir)}, Files: layout.Under(destination(on), own), Summary: "Update from: " + name,
+		Markers: map[string][]byte{path.Join(destination(on), layout.IndexPath(id)): layout.NewIndex(id, "default/"+name, layout.OrderResource, own).Encode()},
+	}
+}

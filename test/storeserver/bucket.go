@@ -41,7 +41,7 @@ type minioServer struct {
 // StartBucket starts MinIO with one bucket.
 func StartBucket(options ...Option) *Bucket {
 	GinkgoHelper()
-	return startMinIO().newBucket(options)
+	return startMinIO(options).newBucket(options)
 }
 
 // Another makes a further bucket, with an address of its own, and is quicker than starting MinIO again.
@@ -50,13 +50,13 @@ func (b *Bucket) Another(options ...Option) *Bucket {
 	return b.minio.newBucket(options)
 }
 
-func startMinIO() *minioServer {
+func startMinIO(options []Option) *minioServer {
 	GinkgoHelper()
-	program, dir := find(programs.MinIO), tempDir()
+	program, dir := find(programs.MinIO), tempDir(options)
 	server := &minioServer{accessKey: rand.Text()[:20], secretKey: rand.Text()}
 	// MinIO cannot be handed a socket, so another process may take its port first.
 	for range 5 {
-		if server.start(program, dir) {
+		if server.start(program, dir, options) {
 			return server
 		}
 	}
@@ -64,7 +64,7 @@ func startMinIO() *minioServer {
 	return nil
 }
 
-func (m *minioServer) start(program, dir string) (running bool) {
+func (m *minioServer) start(program, dir string, options []Option) (running bool) {
 	GinkgoHelper()
 	listener := listen(nil)
 	address := listener.Addr().String()
@@ -82,7 +82,7 @@ func (m *minioServer) start(program, dir string) (running bool) {
 		defer exited()
 		_ = cmd.Wait()
 	}()
-	DeferCleanup(func() {
+	choose(options).cleanup(func() {
 		_ = cmd.Process.Kill()
 		<-alive.Done()
 	})

@@ -38,7 +38,7 @@ type Git struct {
 // StartGit serves a repository over HTTPS.
 func StartGit(options ...Option) *Git {
 	GinkgoHelper()
-	g := newGit()
+	g := newGit(options)
 	username, password := "troth", rand.Text()
 	address, authority := g.serveHTTPS(gitserver.Handler(g.program, g.Dir, username, password), options)
 	g.Spec.URL, g.Spec.AuthMethod = "https://"+address+"/state.git", api.AuthBasic
@@ -46,9 +46,9 @@ func StartGit(options ...Option) *Git {
 	return g
 }
 
-func newGit() *Git {
+func newGit(options []Option) *Git {
 	GinkgoHelper()
-	g := &Git{program: find(programs.Git), Dir: filepath.Join(tempDir(), "state.git")}
+	g := &Git{program: find(programs.Git), Dir: filepath.Join(tempDir(options), "state.git")}
 	g.Spec.Branch, g.Spec.GitAuthor.Name = "main", "kratix"
 	Expect(gitserver.Init(context.Background(), g.program, g.Dir, g.Spec.Branch)).To(Succeed())
 	// Hosted servers check what they are sent.

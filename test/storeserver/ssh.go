@@ -35,7 +35,7 @@ var hostKeys = sync.OnceValues(func() ([]crypto.Signer, error) {
 // for each of the server's keys: Ed25519, ECDSA and RSA.
 func StartSSHGit(options ...Option) *Git {
 	GinkgoHelper()
-	g := newGit()
+	g := newGit(options)
 	listener := listen(options)
 	address := listener.Addr().String()
 
@@ -68,7 +68,7 @@ func StartSSHGit(options ...Option) *Git {
 		known = append(known, knownhosts.Line([]string{address}, signer.PublicKey())+"\n"...)
 	}
 	go func() { _ = server.Serve(listener) }()
-	DeferCleanup(func() {
+	choose(options).cleanup(func() {
 		_ = listener.Close()
 		_ = server.Close()
 	})

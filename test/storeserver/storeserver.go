@@ -16,6 +16,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -27,18 +28,31 @@ import (
 // Option changes how a server starts.
 type Option func(*settings)
 
-type settings struct{ ip string }
+type settings struct {
+	ip      string
+	cleanup func(func())
+}
+
+func choose(options []Option) settings {
+	chosen := settings{ip: "127.0.0.1", cleanup: func(stop func()) { DeferCleanup(stop) }}
+	for _, option := range options {
+		option(&chosen)
+	}
+	return chosen
+}
+
+// Within ties a server to a benchmark, which runs outside Ginkgo.
+func Within(b *testing.B) Option {
+	RegisterTestingT(b)
+	return func(s *settings) { s.cleanup = b.Cleanup }
+}
 
 // Listen serves on one of this machine's IP addresses in place of 127.0.0.1.
 func Listen(ip string) Option { return func(s *settings) { s.ip = ip } }
 
 func listen(options []Option) net.Listener {
 	GinkgoHelper()
-	chosen := settings{ip: "127.0.0.1"}
-	for _, option := range options {
-		option(&chosen)
-	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(chosen.ip, "0"))
+	listener, err := net.Listen("tcp", net.JoinHostPort(choose(options).ip, "0"))
 	Expect(err).NotTo(HaveOccurred())
 	return listener
 }
@@ -46,11 +60,31 @@ func listen(options []Option) net.Listener {
 // Interceptor sees each request, and passes it to next or answers it.
 type Interceptor func(w http.ResponseWriter, r *http.Request, next http.Handler)
 
+// Traffic is what has passed through an HTTPS server.
+type Traffic struct{ Requests, Bytes int64 }
+
 // front is where clients reach a server, and where tests make it misbehave.
 type front struct {
 	down        atomic.Bool
 	interceptor atomic.Pointer[Interceptor]
+
+	requests, bytes atomic.Int64
 }
+
+// Traffic gives the requests since the last call, and the size of their bodies and of the answers'.
+func (f *front) Traffic() Traffic { return Traffic{f.requests.Swap(0), f.bytes.Swap(0)} }
+
+type countedAnswer struct {
+	http.ResponseWriter
+	bytes *atomic.Int64
+}
+
+func (c countedAnswer) Write(p []byte) (int, error) {
+	c.bytes.Add(int64(len(p)))
+	return c.ResponseWriter.Write(p)
+}
+
+func (c countedAnswer) Unwrap() http.ResponseWriter { return c.ResponseWriter }
 
 // SetDown makes the server drop every connection that is used, or serve again.
 func (f *front) SetDown(down bool) { f.down.Store(down) }
@@ -73,6 +107,9 @@ func (f *front) serveHTTPS(handler http.Handler, options []Option) (address stri
 				if f.down.Load() {
 					panic(http.ErrAbortHandler)
 				}
+				f.requests.Add(1)
+				f.bytes.Add(max(r.ContentLength, 0))
+				w = countedAnswer{w, &f.bytes}
 				if interceptor := f.interceptor.Load(); interceptor != nil && *interceptor != nil {
 					(*interceptor)(w, r, handler)
 				} else {
@@ -82,7 +119,7 @@ func (f *front) serveHTTPS(handler http.Handler, options []Option) (address stri
 		},
 	}
 	server.StartTLS()
-	DeferCleanup(func() {
+	choose(options).cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
 	})
@@ -114,11 +151,11 @@ func find(program programs.Program) string {
 	return path
 }
 
-func tempDir() string {
+func tempDir(options []Option) string {
 	GinkgoHelper()
 	dir, err := os.MkdirTemp("", "troth-store-")
 	Expect(err).NotTo(HaveOccurred())
 	// A server's last child process may still be writing.
-	DeferCleanup(func() { Eventually(os.RemoveAll, time.Minute).WithArguments(dir).Should(Succeed()) })
+	choose(options).cleanup(func() { Eventually(os.RemoveAll, time.Minute).WithArguments(dir).Should(Succeed()) })
 	return dir
 }
