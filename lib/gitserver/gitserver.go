@@ -30,7 +30,13 @@ func Init(ctx context.Context, gitPath, repoDir, branch string) error {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("create the Git repository %s: %w: %s", repoDir, err, bytes.TrimSpace(output))
 	}
-	return nil
+	config, err := os.OpenFile(filepath.Join(repoDir, "config"), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	// These let a client fetch part of a commit.
+	_, err = config.WriteString("[uploadpack]\n\tallowFilter = true\n\tallowAnySHA1InWant = true\n")
+	return errors.Join(err, config.Close())
 }
 
 func exists(path string) bool {

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/troth-platform/troth/lib/names"
 )
@@ -104,6 +105,16 @@ func FileHash(content []byte) string {
 // IndexPath is where a placement's index lies, below the Destination's root. It
 // has no extension, because Flux and Argo CD descend into dot-folders.
 func IndexPath(id string) string { return path.Join(IndexDir, id[:2], id) }
+
+// IndexID is the id whose IndexPath is name, if there is one.
+func IndexID(name string) (id string, found bool) {
+	rest, below := strings.CutPrefix(name, IndexDir+"/")
+	start, id, _ := strings.Cut(rest, "/")
+	if !below || len(start) != 2 || !strings.HasPrefix(id, start) || strings.Contains(id, "/") {
+		return "", false
+	}
+	return id, true
+}
 
 // Encode gives the index's file.
 func (i Index) Encode() []byte {

@@ -20,6 +20,20 @@ var _ = DescribeTable("a Destination's root",
 	Entry(nil, "s", ".", "s"),
 )
 
+var _ = DescribeTable("the id of an index's path",
+	func(name, want string) {
+		id, found := layout.IndexID(name)
+		Expect(id).To(Equal(want))
+		Expect(found).To(Equal(want != ""))
+	},
+	Entry(nil, layout.IndexPath("abcd"), "abcd"),
+	Entry(nil, layout.IndexPath("ab"), "ab"),
+	Entry(nil, ".troth/ab/cdef", ""),
+	Entry(nil, ".troth/ab/abcd/x", ""),
+	Entry(nil, ".troth/a/abcd", ""),
+	Entry(nil, "ab/abcd", ""),
+)
+
 func placement(request, pipeline, id string) *api.WorkPlacement {
 	return &api.WorkPlacement{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "n", Labels: map[string]string{api.PipelineNameLabel: pipeline}},

@@ -74,7 +74,7 @@ func newFleet(b *testing.B, s shape) *fleet {
 
 func (f *fleet) change(i int) store.Change {
 	change := placement(i%f.destinations, i, f.versions[i])
-	change.Revision = f.revisions[i] //NEW
+	change.Revision = f.revisions[i]
 	return change
 }
 

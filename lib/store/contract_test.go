@@ -166,6 +166,17 @@ func contract(start func() subject) {
 		Consistently(p.loadsOf).WithArguments("edited").Should(Equal(2))
 	})
 
+	It("gives a path back to the earlier of two owners, also if the later one undid it in the same write", func() {
+		p := newPlatform(open(), poll)
+		p.want("first", folder("shared", "file", "1"))
+		p.want("second", folder("shared"))
+		p.start()
+		p.written("second")
+		Consistently(s.Files).WithPolling(poll).Should(BeEmpty())
+		p.forget("second")
+		Eventually(s.Files, "2m", poll).Should(Equal(files("shared/file", "1")))
+	})
+
 	It("shows an outage while idle, with one text, and catches up unaided", func() {
 		p := running(poll)
 		p.write("a", folder("a", "file", "1"))

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 )
@@ -19,7 +18,9 @@ func (w *Writer) Run(ctx context.Context) {
 	for {
 		if err == nil {
 			retry = w.options.RetryInterval
-			pause(ctx, time.Until(nextPoll), w.wake)
+			if !w.foreign {
+				pause(ctx, time.Until(nextPoll), w.wake)
+			}
 		} else {
 			// New changes do not cut this short, or a busy platform would hammer a failing store.
 			pause(ctx, retry, nil)
@@ -31,10 +32,9 @@ func (w *Writer) Run(ctx context.Context) {
 
 		due := !time.Now().Before(nextPoll)
 		batch := w.batch(due)
-		var foreign bool
 		// While changes wait, only writing them shows that the store has recovered.
 		if len(batch) > 0 {
-			if foreign, err = w.write(ctx, batch); err != nil {
+			if err = w.write(ctx, batch); err != nil {
 				continue
 			}
 		} else if due || err != nil {
@@ -45,7 +45,8 @@ func (w *Writer) Run(ctx context.Context) {
 			due = true
 		}
 		w.recall(due)
-		if due || foreign {
+		if due || w.foreign {
+			w.foreign = false
 			err = w.audit(ctx)
 		}
 		if due {
@@ -77,8 +78,8 @@ func (w *Writer) batch(unpark bool) []*wish {
 	return batch
 }
 
-// write sends one batch, and tells whether someone else has written to the store.
-func (w *Writer) write(ctx context.Context, batch []*wish) (foreign bool, err error) {
+// write sends one batch.
+func (w *Writer) write(ctx context.Context, batch []*wish) error {
 	changes := make([]Change, len(batch))
 	for i, wanted := range batch {
 		changes[i] = wanted.change
@@ -86,7 +87,7 @@ func (w *Writer) write(ctx context.Context, batch []*wish) (foreign bool, err er
 	report, err := w.backend.Write(ctx, changes)
 	if err != nil {
 		w.publish(ctx, err, nil)
-		return false, err
+		return err
 	}
 	wrote := slices.ContainsFunc(report.Results, func(r Result) bool { return r.Changed })
 	if !wrote && w.Health().Err != nil {
@@ -101,18 +102,15 @@ func (w *Writer) write(ctx context.Context, batch []*wish) (foreign bool, err er
 		}
 		return owners
 	})
-	return report.Foreign, err
+	w.foreign = w.foreign || report.Foreign
+	return err
 }
 
 // record takes in a change's result, and tells whether its owner has a new Outcome.
 func (w *Writer) record(wanted *wish, result Result) bool {
 	latest := w.wishes[wanted.owner]
 	if latest != nil && result.Err == nil {
-		w.writes++
-		w.claims[wanted.owner] = &claim{
-			owner: wanted.owner, order: w.writes,
-			dirs: wanted.change.Dirs, absent: wanted.change.Absent, tokens: result.Tokens,
-		}
+		w.claims.add(wanted.owner, wanted.change, result.Tokens)
 	}
 	if latest != wanted {
 		return false
@@ -131,36 +129,6 @@ func (w *Writer) record(wanted *wish, result Result) bool {
 	wanted.change = Change{}
 	delete(w.waiting, wanted.owner)
 	return true
-}
-
-// audit has the owners whose files were disturbed load them again. It follows a write or a check that succeeded.
-func (w *Writer) audit(ctx context.Context) error {
-	w.mu.Lock()
-	claims := slices.Collect(maps.Values(w.claims))
-	w.mu.Unlock()
-	slices.SortFunc(claims, func(a, b *claim) int { return cmp.Compare(a.order, b.order) })
-
-	var disturbed map[*claim]bool
-	var err error
-	if len(claims) > 0 && !w.options.NoRepair {
-		index := indexOf(claims)
-		dirs, files := index.Around()
-		var listed map[string]string
-		if listed, err = w.backend.List(ctx, dirs, files); err == nil {
-			disturbed = broken(claims, index, listed)
-		}
-	}
-	w.publish(ctx, err, func() (owners []string) {
-		for c := range disturbed {
-			if wanted := w.wishes[c.owner]; wanted != nil && wanted.outcome.Written {
-				delete(w.wishes, c.owner)
-				w.disturbed[c.owner] = true
-				owners = append(owners, c.owner)
-			}
-		}
-		return owners
-	})
-	return err
 }
 
 // publish ends an attempt. It sets the health and runs update under one lock,

@@ -21,6 +21,8 @@ type Change struct {
 	Absent []string
 	// Summary is this change's line in the commit message.
 	Summary string
+	// Revision, if set, is that of an earlier Outcome of this owner's. By it a bucket may know the files without downloading them.
+	Revision string
 }
 
 // Outcome is the state of an owner's latest Change.

@@ -53,12 +53,18 @@ func pathFault(path string) error {
 			if part == "." || part == ".." {
 				return fmt.Errorf("holds %q; name the file directly", part)
 			}
-			if reservedName.MatchString(strings.Map(dropInvisible, part)) {
+			if reserved(part) {
 				return fmt.Errorf("holds %q, which Git reserves; rename it", part)
 			}
 		}
 	}
 	return nil
+}
+
+func reserved(name string) bool {
+	// Few names need the expression, which would take most of a restart's time.
+	name = strings.Map(dropInvisible, name)
+	return strings.IndexAny(name, ".gG") == 0 && reservedName.MatchString(name)
 }
 
 func dropInvisible(r rune) rune {

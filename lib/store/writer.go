@@ -36,6 +36,11 @@ type Writer struct {
 	options Options
 	wake    chan struct{}
 
+	// These two are Run's alone. foreign is set from a write that met someone else's until the next audit.
+	foreign bool
+	// unsettled has the tokens of the files that some claim contradicts, which an incremental Survey gives only once.
+	unsettled map[string]string
+
 	mu sync.Mutex
 	// wishes holds each owner's latest change, unless that has to be loaded again.
 	wishes map[string]*wish
@@ -45,12 +50,10 @@ type Writer struct {
 	shelved map[string]*wish
 	// reloading is the room that is kept for those whose content is being loaded again.
 	reloading int
-	// claims holds what was last written for each owner.
-	claims map[string]*claim
+	claims    claims
 	// disturbed holds the owners whose files are known not to be as they were written.
 	disturbed map[string]bool
 	puts      uint64
-	writes    uint64
 	health    Health
 }
 
@@ -82,7 +85,8 @@ func NewWriter(backend Backend, options Options) *Writer {
 		wishes:    map[string]*wish{},
 		waiting:   map[string]*wish{},
 		shelved:   map[string]*wish{},
-		claims:    map[string]*claim{},
+		claims:    newClaims(),
+		unsettled: map[string]string{},
 		disturbed: map[string]bool{},
 	}
 }
@@ -166,7 +170,7 @@ func (w *Writer) Forget(owner string) {
 	delete(w.wishes, owner)
 	delete(w.waiting, owner)
 	delete(w.shelved, owner)
-	delete(w.claims, owner)
+	w.claims.drop(owner)
 	delete(w.disturbed, owner)
 }
 

@@ -26,6 +26,9 @@ type puppet struct {
 	foreign            bool
 	// gate, if set, holds each write until it is closed.
 	gate chan struct{}
+	// surveyGate does so for each survey, after it has looked.
+	surveyGate chan struct{}
+	surveys    int
 }
 
 func (b *puppet) set(change func()) {
@@ -39,8 +42,18 @@ func (b *puppet) Check(context.Context) (err error) {
 	return err
 }
 
-func (b *puppet) List(context.Context, []string, []string) (map[string]string, error) {
-	return b.tokens(b.files()), nil
+func (b *puppet) Survey(ctx context.Context, _ func() (dirs, files []string)) (store.Survey, error) {
+	found := store.Survey{Tokens: b.tokens(b.files())}
+	var gate chan struct{}
+	b.set(func() { b.surveys, gate = b.surveys+1, b.surveyGate })
+	if gate != nil {
+		select {
+		case <-gate:
+		case <-ctx.Done():
+			return store.Survey{}, ctx.Err()
+		}
+	}
+	return found, nil
 }
 
 func (*puppet) tokens(content map[string][]byte) map[string]string {
@@ -192,6 +205,23 @@ var _ = Describe("a Writer", func() {
 		backend.set(func() { backend.content, backend.foreign = files(), true })
 		p.write("b", folder("b", "file", "1"))
 		Eventually(backend.files).Should(Equal(files("a/file", "1", "b/file", "1")))
+	})
+
+	It("writes during a slow survey, and does not hold what that found against the write", func() {
+		p.start()
+		p.write("a", folder("a", "file", "1"))
+		gate, before := make(chan struct{}), 0
+		backend.set(func() { backend.surveyGate, before = gate, backend.surveys })
+		Eventually(func() (surveys int) {
+			backend.set(func() { surveys = backend.surveys })
+			return surveys
+		}).Should(BeNumerically(">", before))
+
+		p.write("a", folder("a", "file", "2"))
+		p.write("b", folder("b", "file", "1"))
+		close(gate)
+		backend.awaitChecks()
+		Expect(backend.writes()).To(HaveLen(3))
 	})
 
 	It("lets the later of two owners keep a path until it is forgotten", func() {

@@ -132,6 +132,49 @@ var _ = Describe("a bucket", Ordered, ContinueOnFailure, func() {
 		Expect(notes()).To(HaveExactElements(HaveSuffix("a/edited")))
 	})
 
+	Describe("with many changes", func() {
+		var changes []store.Change
+		BeforeEach(func() {
+			changes = nil
+			for i := range 12 {
+				dir := fmt.Sprint("dev/", i)
+				changes = append(changes, store.Change{Dirs: []string{dir}, Files: files("1", dir+"/file"), Markers: files("1", fmt.Sprint("dev/index/", i))})
+			}
+			for i, result := range write(changes...) {
+				changes[i].Revision = result.Revision
+			}
+			server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				if query := r.URL.Query(); query.Has("list-type") {
+					note("LIST " + query.Get("prefix"))
+				} else if !query.Has("location") {
+					note(r.Method + " " + strings.SplitN(r.URL.Path, "/", 3)[2])
+				}
+				next.ServeHTTP(w, r)
+			})
+		})
+
+		It("lists once and downloads nothing after a restart", func() {
+			Expect(write(changes...)).To(HaveEach(HaveField("Changed", false)))
+			Expect(notes()).To(HaveExactElements("LIST dev/"))
+		})
+
+		It("is not misled by the revision of other content, or of objects that were since edited", func() {
+			changes[0].Files = files("2", "dev/0/file")
+			server.Edit(files("x", "dev/1/file", "dev/2/extra", "dev/theirs"))
+			write(changes...)
+			Expect(slices.DeleteFunc(notes(), func(call string) bool { return strings.HasPrefix(call, "GET") })).To(
+				ConsistOf("LIST dev/", "PUT dev/0/file", "PUT dev/1/file", "DELETE dev/2/extra"))
+		})
+
+		It("does not list a folder to its end that is far larger than the changes", func() {
+			for i := range 70 {
+				server.Edit(files("x", fmt.Sprint("dev/-theirs/", i)))
+			}
+			Expect(write(changes[:4]...)).To(HaveEach(HaveField("Changed", false)))
+			Expect(notes()).To(SatisfyAll(HaveLen(1+2*4), HaveEach(HavePrefix("LIST"))))
+		})
+	})
+
 	It("touches only its own folders, when it checks, writes and polls", func(ctx context.Context) {
 		server.Spec.Path = "/ours/"
 		server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {

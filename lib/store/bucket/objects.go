@@ -3,6 +3,7 @@ package bucket
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -17,6 +18,8 @@ const (
 	maxObjectBytes = 256 << 20
 	// maxListed bounds the keys below one folder.
 	maxListed = 1_000_000
+	// pageLength is the most keys that a server gives at once.
+	pageLength = 1000
 )
 
 // object is what a listing tells of a file.
@@ -30,7 +33,11 @@ type object struct {
 type area struct {
 	path  string
 	isDir bool
+	// most, if set, is the number of objects beyond which a folder is not worth listing.
+	most int
 }
+
+var errNotWorthIt = errors.New("the folder is too large to list in passing")
 
 func areasOf(dirs, files []string) []area {
 	var areas []area
@@ -55,12 +62,17 @@ func (s *Store) list(ctx context.Context, where area) (map[string]object, error)
 	} else if where.path != "" {
 		options.Prefix += "/"
 	}
+	if where.most > 0 {
+		options.MaxKeys = min(where.most+1, pageLength)
+	}
 	objects, listed := map[string]object{}, 0
 	for info := range s.client.ListObjectsIter(ctx, s.bucket, options) {
 		if info.Err != nil {
 			return nil, info.Err
 		}
-		if listed++; listed > maxListed {
+		if listed++; where.most > 0 && listed > where.most {
+			return nil, errNotWorthIt
+		} else if listed > maxListed {
 			return nil, fmt.Errorf("the folder %q holds more than %d objects; give the state store a path of its own", where.path, maxListed)
 		}
 		if (where.isDir || info.Key == where.path) && store.ValidatePath(info.Key) == nil {

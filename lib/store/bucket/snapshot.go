@@ -1,6 +1,7 @@
 package bucket
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -18,28 +19,31 @@ import (
 	"github.com/troth-platform/troth/lib/store/internal/remote"
 )
 
-// List gives ETags as tokens. It lists nothing but dirs and files.
-func (s *Store) List(ctx context.Context, dirs, files []string) (map[string]string, error) {
+// Survey lists what is claimed, and nothing else. Its tokens are ETags.
+func (s *Store) Survey(ctx context.Context, claimed func() (dirs, files []string)) (store.Survey, error) {
 	var mu sync.Mutex
 	tokens := map[string]string{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(remote.Parallel)
-	for _, where := range areasOf(dirs, files) {
+	for _, where := range areasOf(claimed()) {
 		group.Go(func() error {
 			objects, err := s.list(ctx, where)
 			mu.Lock()
 			defer mu.Unlock()
 			for key, found := range objects {
-				tokens[key] = found.etag
+				tokens[key] = tokenOf(found.etag)
 			}
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, s.explain(err)
+		return store.Survey{}, s.explain(err)
 	}
-	return tokens, nil
+	return store.Survey{Tokens: tokens}, nil
 }
+
+// tokenOf is never empty, which would say that the object has gone.
+func tokenOf(etag string) string { return cmp.Or(etag, "none") }
 
 // Snapshot lists a folder and downloads nothing. It needs only the rights to list and to read.
 func (s *Store) Snapshot(ctx context.Context, dir string) (store.Snapshot, error) {

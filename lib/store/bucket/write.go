@@ -19,23 +19,24 @@ import (
 // Write uploads the Files of all changes, then their Markers, and then deletes
 // what has to go. A change that the server refuses stops at that stage, and the others go on.
 func (s *Store) Write(ctx context.Context, changes []store.Change) (store.Report, error) {
-	b := &batch{store: s, changes: changes, results: make([]store.Result, len(changes)), existing: map[string]object{}}
+	b := &batch{store: s, changes: changes, results: make([]store.Result, len(changes)), existing: map[string]object{}, swept: map[string]bool{}}
 	for i := range changes {
 		b.results[i].Tokens = map[string]string{}
+		b.note(changes[i])
 	}
-	for _, stage := range []func() []task{b.listings, b.files, b.markers, b.deletions} {
+	for _, stage := range []func() []task{b.sweeps, b.listings, b.files, b.markers, b.deletions} {
 		if err := b.run(ctx, stage()); err != nil {
 			return store.Report{}, s.explain(err)
 		}
 	}
 
 	anyRefused := false
-	for i := range b.results {
+	for i, change := range changes {
 		if result := &b.results[i]; result.Err != nil {
 			*result = store.Result{Err: s.explain(result.Err)}
 			anyRefused = true
 		} else {
-			result.Revision = revisionOf(result.Tokens)
+			result.Revision = revisionOfChange(change, result.Tokens)
 		}
 	}
 	if anyRefused {
@@ -53,10 +54,16 @@ type batch struct {
 	changes []store.Change
 	// index lets each object be written once, for the last change that decides it.
 	index footprint.Index
+	// areas has what each change has to list.
+	areas [][]area
+	// intact is true of the changes whose objects are still those of their Revision.
+	intact []bool
 
 	mu       sync.Mutex
 	results  []store.Result
 	existing map[string]object
+	// swept has the top-level folders of which all that the changes touch has been listed.
+	swept map[string]bool
 }
 
 // task is one request, or two, on behalf of a change.
@@ -90,27 +97,9 @@ func (b *batch) run(ctx context.Context, tasks []task) error {
 	return err
 }
 
-func (b *batch) listings() (tasks []task) {
-	for i, change := range b.changes {
-		files := slices.AppendSeq(slices.Clone(change.Absent), maps.Keys(change.Content()))
-		b.index.Add(change.Dirs, files)
-		var own footprint.Index
-		own.Add(change.Dirs, files)
-		for _, where := range areasOf(own.Exact()) {
-			tasks = append(tasks, task{i, func(ctx context.Context) error {
-				objects, err := b.store.list(ctx, where)
-				b.mu.Lock()
-				defer b.mu.Unlock()
-				maps.Copy(b.existing, objects)
-				return err
-			}})
-		}
-	}
-	return tasks
-}
-
 func (b *batch) files() (tasks []task) {
 	for i, change := range b.changes {
+		b.intact = append(b.intact, b.isIntact(change))
 		tasks = append(tasks, b.uploads(i, change.Files)...)
 	}
 	return tasks
@@ -130,11 +119,15 @@ func (b *batch) uploads(change int, files map[string][]byte) (tasks []task) {
 			result.Tokens[key] = "" // No object has this token, so the file is restored once the later change lets go.
 			continue
 		}
+		if b.intact[change] {
+			result.Tokens[key] = b.existing[key].etag
+			continue
+		}
 		tasks = append(tasks, task{change, func(ctx context.Context) error {
 			etag, uploaded, err := b.ensure(ctx, key, files[key])
 			b.mu.Lock()
 			defer b.mu.Unlock()
-			result.Tokens[key], result.Changed = etag, result.Changed || uploaded
+			result.Tokens[key], result.Changed = tokenOf(etag), result.Changed || uploaded
 			return err
 		}})
 	}

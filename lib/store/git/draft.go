@@ -4,21 +4,46 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/storage/memory"
 
 	"github.com/troth-platform/troth/lib/store"
 	"github.com/troth-platform/troth/lib/store/internal/footprint"
 )
 
-// draft is the tree of the next commit. It copies only the folders that it changes.
+// draft is the tree of the next commit. It leaves the tree that it starts from as it is.
 type draft struct {
 	root *node
+	// touched has each path that a change has written or removed, also if a later one undid that.
+	touched []string
+}
+
+// edits is what a draft has done to a folder's entries. A file's are empty.
+type edits struct {
+	// before is the folder that it started from, if any.
+	before *node
+	// children has nil for one that was removed.
+	children map[string]*node
+	// count is the length of the folder's list.
+	count int
+}
+
+// over gives entries with the edits made.
+func (e *edits) over(entries []entry) []entry {
+	merged := make([]entry, 0, e.count)
+	for _, name := range slices.Sorted(maps.Keys(e.children)) {
+		i, found := slices.BinarySearchFunc(entries, name, entry.compare)
+		if merged, entries = append(merged, entries[:i]...), entries[i:]; found {
+			entries = entries[1:]
+		}
+		if child := e.children[name]; child != nil {
+			// The name is part of a path, which need not be kept.
+			merged = append(merged, entry{strings.Clone(name), child})
+		}
+	}
+	return append(merged, entries...)
 }
 
 // apply makes the draft hold a change, or leaves it as it is and says why.
@@ -45,13 +70,13 @@ func (d *draft) apply(change store.Change) store.Result {
 
 	result := store.Result{Changed: len(doomed) > 0, Tokens: make(map[string]string, len(content))}
 	for path := range doomed {
-		d.root = with(d.root, path, nil)
+		d.set(path, nil)
 	}
 	for path, data := range content {
 		id := identity{filemode.Regular, plumbing.ComputeHash(plumbing.BlobObject, data)}
 		result.Tokens[path] = id.token()
 		if old := d.root.find(path); old == nil || old.identity != id {
-			d.root = with(d.root, path, &node{identity: id, content: data, fresh: true})
+			d.set(path, &node{identity: id, content: data, edits: &edits{}})
 			result.Changed = true
 		}
 	}
@@ -73,54 +98,48 @@ func (d *draft) obstacle(file string, doomed map[string]bool) error {
 	return nil
 }
 
+func (d *draft) set(path string, file *node) {
+	d.root, d.touched = with(d.root, path, file), append(d.touched, path)
+}
+
 // with gives the folder dir with file at path, or with nothing there if file is nil. Folders left empty go too.
 func with(dir *node, path string, file *node) *node {
-	if !dir.isDir() || !dir.fresh {
-		copied := &node{identity: identity{mode: filemode.Dir}, children: map[string]*node{}, fresh: true}
-		if dir != nil {
-			maps.Copy(copied.children, dir.children)
+	if !dir.isDir() || dir.edits == nil {
+		copied := &node{identity: identity{mode: filemode.Dir}, edits: &edits{children: map[string]*node{}}}
+		if dir.isDir() {
+			copied.entries, copied.edits.before, copied.edits.count = dir.entries, dir, len(dir.entries)
 		}
 		dir = copied
 	}
 	name, rest, nested := strings.Cut(path, "/")
-	child := file
+	old, child := dir.child(name), file
 	if nested {
-		child = with(dir.children[name], rest, file)
+		if child = with(old, rest, file); child.edits.count == 0 {
+			child = nil
+		}
 	}
-	if child == nil || (child.isDir() && len(child.children) == 0) {
-		delete(dir.children, name)
-	} else {
-		dir.children[name] = child
+	if old != nil {
+		dir.edits.count--
+	}
+	if dir.edits.children[name] = child; child != nil {
+		dir.edits.count++
 	}
 	return dir
 }
 
-// seal moves what is fresh at and below n into objects, and gives each folder its hash.
-func seal(n *node, objects *memory.Storage) error {
-	if !n.fresh {
-		return nil
+// seal moves what the draft made at and below n into a pack, and gives each folder its hash.
+func seal(n *node, pack *packer) {
+	if n == nil || n.edits == nil {
+		return
 	}
-	encoded := &plumbing.MemoryObject{}
 	if n.isDir() {
-		tree := object.Tree{Entries: make([]object.TreeEntry, 0, len(n.children))}
-		for name, child := range n.children {
-			if err := seal(child, objects); err != nil {
-				return err
-			}
-			tree.Entries = append(tree.Entries, object.TreeEntry{Name: name, Mode: child.mode, Hash: child.hash})
+		for _, child := range n.edits.children {
+			seal(child, pack)
 		}
-		sort.Sort(object.TreeEntrySorter(tree.Entries))
-		if err := tree.Encode(encoded); err != nil {
-			return err
-		}
+		n.entries = n.list()
+		n.hash, n.extent = pack.addTree(n.entries, n.edits.before), measure(n.entries)
 	} else {
-		encoded.SetType(plumbing.BlobObject)
-		if _, err := encoded.Write(n.content); err != nil {
-			return err
-		}
+		pack.add(plumbing.BlobObject, n.hash, n.content)
 	}
-	var err error
-	n.hash, err = objects.SetEncodedObject(encoded)
-	n.content, n.fresh = nil, false
-	return err
+	n.content, n.edits = nil, nil
 }

@@ -15,23 +15,16 @@ var errTooManyFiles = fmt.Errorf("the branch holds more than %d files and folder
 // extent is what walking a folder would meet.
 type extent struct{ entries, pathBytes int64 }
 
-// measure visits each distinct folder once, and stops at the limits.
-func measure(folder *node, known map[*node]extent) (extent, error) {
-	if total, measured := known[folder]; measured || !folder.isDir() {
-		return total, nil
-	}
-	var total extent
-	for name, child := range folder.children {
-		below, err := measure(child, known)
-		if err != nil {
-			return extent{}, err
-		}
+func (e extent) tooLarge() bool { return e.entries > maxEntries || e.pathBytes > maxPathsBytes }
+
+// measure adds up the extents of a folder's entries, and stops at the limits.
+func measure(entries []entry) (total extent) {
+	for _, e := range entries {
+		below := e.node.extent
 		total.entries += 1 + below.entries
-		total.pathBytes += int64(1+len(name))*(1+below.entries) + below.pathBytes
-		if total.entries > maxEntries || total.pathBytes > maxPathsBytes {
-			return extent{}, errTooManyFiles
+		if total.pathBytes += int64(1+len(e.name))*(1+below.entries) + below.pathBytes; total.tooLarge() {
+			break
 		}
 	}
-	known[folder] = total
-	return total, nil
+	return total
 }

@@ -2,26 +2,43 @@ package git
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+
+	"github.com/troth-platform/troth/lib/store/internal/remote"
 )
 
-const (
-	maxDepth     = 1024
-	maxTreeBytes = 64 << 20
-)
+// maxGlanceBytes is where one who reads a single folder stops taking in everyone's commits, and asks for the folder.
+const maxGlanceBytes = 2 << 20
 
 // commit is a tip of the branch. The zero value is a branch that does not exist.
 type commit struct {
 	hash plumbing.Hash
 	root *node
+	// only, if set, is the one folder that root leads to. The folders above it list nothing else.
+	only string
+}
+
+// interest is what a fetch is for.
+type interest struct {
+	content bool
+	// dir, if set, is the only folder that will be read.
+	dir string
 }
 
 // advance gives the branch's tip, and fetches only what known lacks.
-func (s *Store) advance(ctx context.Context, known commit, withContent bool) (commit, error) {
+func (s *Store) advance(ctx context.Context, known commit, in interest) (commit, error) {
+	if known.only != "" && known.only != in.dir {
+		known = commit{}
+	}
 	x, err := s.open(ctx, uploadPack)
 	if err != nil {
 		return commit{}, err
@@ -34,117 +51,131 @@ func (s *Store) advance(ctx context.Context, known commit, withContent bool) (co
 		return known, nil
 	}
 
-	room := int64(maxFetchBytes)
-	if !known.hash.IsZero() {
-		room = maxUpdateBytes
-	}
+	f := fetcher{store: s, session: x, interest: in, tip: x.tip}
+	filters := x.offered.Supports(capability.Filter) && x.offered.Supports(capability.Shallow)
+	narrows := filters && in.dir != "" && x.offered.Supports(capability.AllowReachableSHA1InWant)
+	// After history was rewritten, a server may stumble on our commit or send all that came before.
+	// One that offers filters may still ban some. So each way gives way to a plainer one.
 	var tip commit
-	objects, err := x.fetch(known.hash, room)
-	if err = x.cause(err); err == nil {
-		tip, err = (&loader{objects: objects, known: known.root, withContent: withContent}).commit(x.tip)
-	}
-	if err != nil && !known.hash.IsZero() && ctx.Err() == nil {
-		// After history was rewritten, a server may stumble on our commit or send all that came before.
-		x.cancel(err)
-		return s.advance(ctx, commit{}, withContent)
+	for _, way := range []struct {
+		open  bool
+		fetch func(context.Context, commit) (commit, error)
+		from  commit
+	}{
+		{!known.hash.IsZero(), f.since, known},
+		{narrows && known.only != "", f.descend, known},
+		{narrows, f.descend, commit{}},
+		{filters && !in.content, f.outline, commit{}},
+		{true, f.whole, commit{}},
+	} {
+		if !way.open {
+			continue
+		}
+		if tip, err = way.fetch(ctx, way.from); err == nil || ctx.Err() != nil || f.unreachable ||
+			way.from.hash.IsZero() && errors.Is(err, errTooLarge) {
+			break
+		}
 	}
 	return tip, err
 }
 
-// loader builds a commit's tree from fetched objects and from the tree before it.
-type loader struct {
-	objects     map[plumbing.Hash]rawObject
-	known       *node
-	withContent bool
-	// loaded holds the nodes built so far and, once one was missed, all of known.
-	loaded  map[identity]*node
-	indexed bool
-	entries int
+// fetcher has the ways to get one commit.
+type fetcher struct {
+	store *Store
+	interest
+	tip plumbing.Hash
+	// session has given the tip, and serves the first request.
+	session *session
+	used    bool
+	// failed is set while the last request has failed, and unreachable once the server has then stopped answering.
+	failed, unreachable bool
 }
 
-func (l *loader) commit(hash plumbing.Hash) (commit, error) {
-	var tip object.Commit
-	err := plumbing.ErrObjectNotFound
-	if raw, fetched := l.objects[hash]; fetched {
-		err = tip.Decode(raw.encoded())
-	}
-	if err != nil {
-		return commit{}, fmt.Errorf("read the branch's tip: %w", err)
-	}
-	l.loaded = map[identity]*node{}
-	root, err := l.load(identity{filemode.Dir, tip.TreeHash}, l.known, 0)
-	if err != nil {
-		return commit{}, fmt.Errorf("read the branch's files: %w", err)
-	}
-	if _, err := measure(root, map[*node]extent{}); err != nil {
-		return commit{}, err
-	}
-	return commit{hash: hash, root: root}, nil
-}
-
-// load gives the node for id, where before is what the known tree has at the same path.
-func (l *loader) load(id identity, before *node, depth int) (*node, error) {
-	if before != nil && before.identity == id {
-		return before, nil
-	}
-	if id.mode == filemode.Submodule || (id.mode != filemode.Dir && !l.withContent) {
-		return &node{identity: id}, nil
-	}
-	raw, fetched := l.objects[id.hash]
-	if !fetched && !l.indexed {
-		l.indexed = true
-		l.index(l.known)
-	}
-	if n := l.loaded[id]; n != nil {
-		return n, nil
-	}
-	if !fetched {
-		return nil, plumbing.ErrObjectNotFound
-	}
-
-	n := &node{identity: id}
-	var err error
-	if id.mode == filemode.Dir {
-		n.children, err = l.children(raw.encoded(), before, depth)
-	} else {
-		n.content = raw.content
-	}
-	l.loaded[id] = n
-	return n, err
-}
-
-func (l *loader) children(encoded plumbing.EncodedObject, before *node, depth int) (map[string]*node, error) {
-	if depth > maxDepth {
-		return nil, fmt.Errorf("folders nest more than %d deep; remove them", maxDepth)
-	}
-	if encoded.Size() > maxTreeBytes {
-		return nil, fmt.Errorf("the list of one folder takes more than %d MiB; spread its files over several", maxTreeBytes>>20)
-	}
-	var tree object.Tree
-	if err := tree.Decode(encoded); err != nil {
-		return nil, err
-	}
-	if l.entries += len(tree.Entries); l.entries > maxEntries {
-		return nil, errTooManyFiles
-	}
-	children := make(map[string]*node, len(tree.Entries))
-	for _, entry := range tree.Entries {
-		child, err := l.load(identity{entry.Mode, entry.Hash}, before.child(entry.Name), depth+1)
-		if err != nil {
+func (f *fetcher) ask(ctx context.Context, r request) (objects map[plumbing.Hash]rawObject, err error) {
+	x := f.session
+	if f.used {
+		if f.failed || x.route == nil {
+			x, err = f.store.open(ctx, uploadPack)
+		} else {
+			x = x.route.resume(ctx, remote.TransferTimeout)
+		}
+		if f.unreachable = err != nil; f.unreachable {
 			return nil, err
 		}
-		children[entry.Name] = child
+		defer x.close()
 	}
-	return children, nil
+	objects, err = x.fetch(r)
+	err = x.cause(err)
+	if f.used, f.failed = true, err != nil; f.failed {
+		x.cancel(err)
+	}
+	return objects, err
 }
 
-// index lets files and folders that have moved be found in the known tree.
-func (l *loader) index(n *node) {
-	if n == nil {
-		return
+func (f *fetcher) load(ctx context.Context, r request, known commit) (commit, error) {
+	objects, err := f.ask(ctx, r)
+	if err != nil {
+		return commit{}, err
 	}
-	l.loaded[n.identity] = n
-	for _, child := range n.children {
-		l.index(child)
+	return load(objects, f.tip, known, f.content)
+}
+
+// since fetches the commits that came after known.
+func (f *fetcher) since(ctx context.Context, known commit) (commit, error) {
+	r := request{want: f.tip, after: known.hash, room: maxUpdateBytes}
+	if known.only != "" {
+		r.room = maxGlanceBytes
+	} else if !f.content && f.session.offered.Supports(capability.Filter) {
+		r.filter = packp.FilterBlobNone()
 	}
+	return f.load(ctx, r, known)
+}
+
+// outline fetches the tip without the content of its files.
+func (f *fetcher) outline(ctx context.Context, known commit) (commit, error) {
+	return f.load(ctx, request{want: f.tip, alone: true, filter: packp.FilterBlobNone(), room: maxFetchBytes}, known)
+}
+
+func (f *fetcher) whole(ctx context.Context, known commit) (commit, error) {
+	return f.load(ctx, request{want: f.tip, alone: true, room: maxFetchBytes}, known)
+}
+
+// descend fetches the tip's commit, the list of each folder above dir, and what known lacks of dir.
+// It goes a level at a time, since a server may allow no depth but 0.
+func (f *fetcher) descend(ctx context.Context, known commit) (commit, error) {
+	bare := packp.FilterTreeDepth(0)
+	objects, err := f.ask(ctx, request{want: f.tip, alone: true, filter: bare, room: maxFetchBytes})
+	if err != nil {
+		return commit{}, err
+	}
+	next, err := rootOf(objects, f.tip)
+	if err != nil {
+		return commit{}, err
+	}
+	known.only = f.dir
+	before, names := known.root, strings.Split(f.dir, "/")
+	for depth := 0; next.mode == filemode.Dir && (before == nil || before.identity != next); depth++ {
+		r := request{want: next.hash, room: maxTreeBytes, filter: bare}
+		if depth == len(names) {
+			if r.filter, r.room = "", maxFetchBytes; before.isDir() {
+				r.have = before.hash
+			}
+		}
+		more, err := f.ask(ctx, r)
+		if err != nil {
+			return commit{}, err
+		}
+		if maps.Copy(objects, more); depth == len(names) {
+			break
+		}
+		listed, err := decodeTree(objects[next.hash])
+		if err != nil {
+			return commit{}, err
+		}
+		before, next = before.child(names[depth]), identity{}
+		if i := slices.IndexFunc(listed, func(e object.TreeEntry) bool { return e.Name == names[depth] }); i >= 0 {
+			next = identity{listed[i].Mode, listed[i].Hash}
+		}
+	}
+	return load(objects, f.tip, known, true)
 }

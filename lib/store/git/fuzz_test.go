@@ -124,7 +124,7 @@ func FuzzPushReport(f *testing.F) {
 		x, err := recording(packet(tip.String()+" refs/heads/main\x00report-status\n")+"0000"+report).store().open(t.Context(), receivePack)
 		g.Expect(err).NotTo(HaveOccurred())
 		defer x.close()
-		if x.push(&packp.Command{Name: "refs/heads/main", Old: tip, New: plumbing.Hash{1}}, memory.NewStorage()) == nil {
+		if x.push(&packp.Command{Name: "refs/heads/main", Old: tip, New: plumbing.Hash{1}}, newPacker(true)) == nil {
 			g.Expect(report).To(And(ContainSubstring("unpack ok"), ContainSubstring(" refs/heads/main")))
 		}
 	})

@@ -32,15 +32,23 @@ type Store struct {
 	answerTimeout time.Duration
 
 	writing sync.Mutex
-	// base is the latest commit that Write or List saw, without the content of its files.
+	// base is the latest commit that Write or Survey saw, without the content of its files.
 	base commit
+	// heard is the tip as the server last gave it, which base may be behind.
+	heard plumbing.Hash
 	// reported is the commit as of which the Writer knows of other people's changes.
 	reported plumbing.Hash
+	// touched has the paths that anyone has changed since the last Survey. It is nil until there has been a Write.
+	touched map[string]bool
+	// shortcut is set while the branch can be expected to stay at base, so that a push need not ask first.
+	shortcut *route
 
 	reading sync.Mutex
 	// checkout is the latest commit that Snapshot saw, with content.
 	checkout commit
 	latest   *snapshot
+	// roaming is set once Snapshot has been asked for a second folder.
+	roaming bool
 }
 
 var (

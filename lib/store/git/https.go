@@ -163,6 +163,10 @@ type httpsConnection struct {
 	url, service string
 }
 
+func (c *httpsConnection) another() connection {
+	return &httpsConnection{ReadCloser: http.NoBody, server: c.server, url: c.url, service: c.service}
+}
+
 func (c *httpsConnection) send(ctx context.Context, request []byte) error {
 	c.close()
 	response, err := c.server.do(ctx, http.MethodPost, c.url+"/"+c.service, c.service, request) //nolint:bodyclose // close closes it.

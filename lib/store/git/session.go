@@ -7,18 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 	"github.com/go-git/go-git/v5/plumbing/transport"
-	"github.com/go-git/go-git/v5/storage/memory"
 
 	"github.com/troth-platform/troth/lib/store/internal/remote"
 )
@@ -45,6 +41,25 @@ type connection interface {
 	close()
 }
 
+// stateless is a connection to a server that takes a request without first listing its references.
+type stateless interface {
+	// another gives an unused connection to the same service.
+	another() connection
+}
+
+// route is what it takes to send a request to such a server.
+type route struct {
+	stateless
+	offered *capability.List
+}
+
+// resume gives a session that knows no tip, and has made no call.
+func (r *route) resume(ctx context.Context, timeout time.Duration) *session {
+	x := newSession(ctx, timeout)
+	x.conn, x.offered, x.route = r.another(), r.offered, r
+	return x
+}
+
 // session is one fetch or one push.
 type session struct {
 	conn    connection
@@ -52,6 +67,8 @@ type session struct {
 	cancel  context.CancelCauseFunc
 	timer   *time.Timer
 	offered *capability.List
+	// route is nil unless the server is stateless.
+	route *route
 	// tip is zero if the branch does not exist.
 	tip plumbing.Hash
 	// broken is why reading failed, which the codecs may pass on only as text.
@@ -60,13 +77,15 @@ type session struct {
 	left int64
 }
 
-func (s *Store) open(ctx context.Context, service string) (*session, error) {
+func newSession(ctx context.Context, timeout time.Duration) *session {
 	ctx, cancel := context.WithCancelCause(ctx)
-	x := &session{ctx: ctx, cancel: cancel, left: maxTalkBytes}
-	x.timer = time.AfterFunc(s.answerTimeout, func() { cancel(context.DeadlineExceeded) })
+	return &session{ctx: ctx, cancel: cancel, left: maxTalkBytes, timer: time.AfterFunc(timeout, func() { cancel(context.DeadlineExceeded) })}
+}
 
+func (s *Store) open(ctx context.Context, service string) (*session, error) {
+	x := newSession(ctx, s.answerTimeout)
 	refs := packp.NewAdvRefs()
-	conn, err := s.server.connect(ctx, service)
+	conn, err := s.server.connect(x.ctx, service)
 	if err == nil {
 		x.conn = conn
 		err = refs.Decode(x)
@@ -80,6 +99,9 @@ func (s *Store) open(ctx context.Context, service string) (*session, error) {
 	}
 	x.timer.Reset(remote.TransferTimeout)
 	x.offered, x.tip = refs.Capabilities, refs.References[s.branch.String()]
+	if conn, ok := conn.(stateless); ok {
+		x.route = &route{conn, x.offered}
+	}
 	return x, nil
 }
 
@@ -112,13 +134,24 @@ func (x *session) close() {
 	x.cancel(nil)
 }
 
-// fetch gives the objects that came after the commit have or, if that is zero, those of the tip.
-func (x *session) fetch(have plumbing.Hash, room int64) (map[plumbing.Hash]rawObject, error) {
+// request asks for an object and all that it refers to.
+type request struct {
+	want plumbing.Hash
+	// alone leaves out a commit's history, and after the part of it that ends in a known commit.
+	alone bool
+	after plumbing.Hash
+	// have is a known tree.
+	have   plumbing.Hash
+	filter packp.Filter
+	room   int64
+}
+
+func (x *session) fetch(r request) (map[plumbing.Hash]rawObject, error) {
 	request := packp.NewUploadPackRequestFromCapabilities(x.offered)
 	// A thin pack builds on content that a writer does not keep.
 	request.Capabilities.Delete(capability.ThinPack)
-	request.Wants = []plumbing.Hash{x.tip}
-	for _, wanted := range []capability.Capability{capability.Shallow, capability.NoProgress} {
+	request.Wants, request.Filter = []plumbing.Hash{r.want}, r.filter
+	for _, wanted := range []capability.Capability{capability.Shallow, capability.NoProgress, capability.Filter} {
 		if x.offered.Supports(wanted) {
 			if err := request.Capabilities.Set(wanted); err != nil {
 				return nil, err
@@ -126,12 +159,14 @@ func (x *session) fetch(have plumbing.Hash, room int64) (map[plumbing.Hash]rawOb
 		}
 	}
 	switch {
+	case !r.have.IsZero():
+		request.Haves = []plumbing.Hash{r.have}
 	case !x.offered.Supports(capability.Shallow):
-	case have.IsZero():
+	case r.alone:
 		request.Depth = packp.DepthCommits(1)
-	default:
-		// Given a depth too, Git would cut the tip off from have and send every file.
-		request.Shallows, request.Haves = []plumbing.Hash{have}, []plumbing.Hash{have}
+	case !r.after.IsZero():
+		// Given a depth too, Git would cut the tip off from our commit and send every file.
+		request.Shallows, request.Haves = []plumbing.Hash{r.after}, []plumbing.Hash{r.after}
 	}
 	var body bytes.Buffer
 	if err := errors.Join(
@@ -145,7 +180,7 @@ func (x *session) fetch(have plumbing.Hash, room int64) (map[plumbing.Hash]rawOb
 		return nil, err
 	}
 
-	x.left += room
+	x.left += r.room
 	response := packp.NewUploadPackResponse(request)
 	if err := response.Decode(io.NopCloser(x)); err != nil {
 		return nil, err
@@ -156,11 +191,11 @@ func (x *session) fetch(have plumbing.Hash, room int64) (map[plumbing.Hash]rawOb
 	} else if request.Capabilities.Supports(capability.Sideband) {
 		pack = sideband.NewDemuxer(sideband.Sideband, response)
 	}
-	return unpack(pack, room)
+	return unpack(pack, r.room)
 }
 
-// push sends objects and moves the branch, which the server does only if it is still at command.Old.
-func (x *session) push(command *packp.Command, objects *memory.Storage) error {
+// push sends a pack and moves the branch, which the server does only if it is still at command.Old.
+func (x *session) push(command *packp.Command, pack *packer) error {
 	if !x.offered.Supports(capability.ReportStatus) {
 		return errors.New("the server does not report whether a push succeeded; use one that offers report-status")
 	}
@@ -170,12 +205,7 @@ func (x *session) push(command *packp.Command, objects *memory.Storage) error {
 	if err := request.Encode(&body); err != nil {
 		return err
 	}
-	hashes := slices.Collect(maps.Keys(objects.Objects))
-	const noDeltas = 0
-	if _, err := packfile.NewEncoder(&body, objects, false).Encode(hashes, noDeltas); err != nil {
-		return err
-	}
-	if err := x.conn.send(x.ctx, body.Bytes()); err != nil {
+	if err := x.conn.send(x.ctx, pack.appendTo(body.Bytes())); err != nil {
 		return err
 	}
 

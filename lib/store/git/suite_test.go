@@ -36,7 +36,12 @@ func write(s *Store, changes ...store.Change) store.Report {
 
 func read(s *Store) map[string][]byte {
 	GinkgoHelper()
-	snapshot, err := s.Snapshot(context.Background(), "")
+	return readFolder(s, "")
+}
+
+func readFolder(s *Store, dir string) map[string][]byte {
+	GinkgoHelper()
+	snapshot, err := s.Snapshot(context.Background(), dir)
 	Expect(err).NotTo(HaveOccurred())
 	files := map[string][]byte{}
 	for path := range snapshot.Files() {

@@ -3,13 +3,14 @@ package git
 import (
 	"context"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
-	"github.com/go-git/go-git/v5/storage/memory"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 
 	"github.com/troth-platform/troth/lib/fence"
 	"github.com/troth-platform/troth/lib/store"
@@ -20,64 +21,45 @@ const (
 	maxPushes = 10
 	// raceJitter grows with each lost race, so that rivals fall out of step.
 	raceJitter = 20 * time.Millisecond
+	// maxShortcutBytes bounds the pack that is sent without asking for the tip, and so may be sent in vain.
+	maxShortcutBytes = 1 << 20
+
+	noThin capability.Capability = "no-thin"
 )
 
 var errContended = errors.New("other writers keep moving the branch; give the state store a branch of its own")
-
-// Check asks the server for leave to push, and pushes nothing.
-func (s *Store) Check(ctx context.Context) error {
-	x, err := s.open(ctx, receivePack)
-	if err != nil {
-		return s.explain(err)
-	}
-	x.close()
-	return nil
-}
-
-// List gives tokens from the branch's tip.
-func (s *Store) List(ctx context.Context, dirs, files []string) (map[string]string, error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	tip, err := s.advance(ctx, s.base, false)
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	s.base, s.reported = tip, tip.hash
-
-	tokens := map[string]string{}
-	for _, dir := range dirs {
-		for path, file := range tip.root.below(dir) {
-			tokens[path] = file.token()
-		}
-	}
-	for _, path := range files {
-		if file := tip.root.find(path); file.isFile() {
-			tokens[path] = file.token()
-		}
-	}
-	return tokens, nil
-}
 
 // Write puts the changes in one commit on top of the branch's tip, or makes none if it holds them already.
 func (s *Store) Write(ctx context.Context, changes []store.Change) (store.Report, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 
-	var last *proposal
-	for lost := 0; last == nil || last.failure != nil; lost++ {
+	last, err := s.attemptAtOnce(ctx, changes)
+	for lost := 0; err == nil && (last == nil || !last.landed); lost++ {
 		if lost > 1 {
 			select {
 			case <-ctx.Done():
 			case <-time.After(rand.N(time.Duration(lost) * raceJitter)): //nolint:gosec // Jitter is no secret.
 			}
 		}
-		var err error
-		if last, err = s.attempt(ctx, changes, last, lost < maxPushes); err != nil {
-			return store.Report{}, s.explain(err)
-		}
+		last, err = s.attempt(ctx, changes, last, lost < maxPushes)
+	}
+	if err != nil {
+		s.shortcut = nil
+		return store.Report{}, s.explain(err)
 	}
 	report := store.Report{Results: last.results, Foreign: last.parent != s.reported}
-	s.base, s.reported = last.commit, last.commit.hash
+	// Beside a rival, asking for the tip costs less than a push that is refused.
+	if report.Foreign && s.touched != nil {
+		s.shortcut = nil
+	}
+	if s.touched == nil {
+		s.touched = map[string]bool{}
+	}
+	for _, path := range last.touched {
+		s.touched[path] = true
+	}
+	s.base, s.heard, s.reported = last.commit, last.commit.hash, last.commit.hash
 	return report, nil
 }
 
@@ -85,52 +67,82 @@ func (s *Store) Write(ctx context.Context, changes []store.Change) (store.Report
 type proposal struct {
 	parent  plumbing.Hash
 	commit  commit
-	objects *memory.Storage
+	pack    *packer
 	results []store.Result
+	touched []string
+	// landed is set once the branch is known to be at the commit.
+	landed bool
 	// failure is why the push seemed to fail. Where the branch went afterwards tells what really happened.
 	failure error
 }
 
-// attempt makes one push, unless the branch shows that the failed one before it landed or was refused.
-func (s *Store) attempt(ctx context.Context, changes []store.Change, failed *proposal, mayPush bool) (*proposal, error) {
+func (p *proposal) empty() bool { return p.commit.hash == p.parent }
+
+// attemptAtOnce pushes on top of base without asking for the tip, which makes a write one call.
+// The server refuses if the branch is elsewhere. It gives nil if it has not even made a proposal.
+func (s *Store) attemptAtOnce(ctx context.Context, changes []store.Change) (*proposal, error) {
+	if s.shortcut == nil {
+		return nil, nil
+	}
+	p, err := s.propose(changes, s.shortcut.offered)
+	if err != nil || p.empty() || p.pack.body.Len() > maxShortcutBytes {
+		return p, err
+	}
+	x := s.shortcut.resume(ctx, s.answerTimeout)
+	defer x.close()
+	err = s.push(ctx, x, p)
+	// What we remember of the server may be at fault, so this is not yet its answer.
+	p.failure = nil
+	return p, err
+}
+
+// attempt asks for the tip and makes one push, unless the tip shows that the push of p, which may be nil, landed or was refused.
+func (s *Store) attempt(ctx context.Context, changes []store.Change, p *proposal, mayPush bool) (*proposal, error) {
 	x, err := s.open(ctx, receivePack)
 	if err != nil {
 		return nil, err
 	}
 	defer x.close()
+	s.heard, s.shortcut = x.tip, x.route
 	switch {
-	case failed == nil:
-	case x.tip == failed.commit.hash:
-		failed.failure = nil
-		return failed, nil
-	case x.tip == failed.parent:
-		return nil, failed.failure
+	case p == nil:
+	case x.tip == p.commit.hash:
+		p.landed = true
+		return p, nil
+	case x.tip == p.parent && p.failure != nil:
+		return nil, p.failure
+	case x.tip == p.parent:
+		return p, s.push(ctx, x, p)
 	case !mayPush:
 		return nil, errContended
 	}
 
-	if x.tip != s.base.hash {
-		tip, err := s.advance(ctx, s.base, false)
-		if err != nil {
-			return nil, err
-		}
-		s.base = tip
-	}
-	p, err := s.propose(changes)
-	if err != nil || p.commit.hash == p.parent {
-		return p, err
-	}
-	// The tip was read before this, so the push fails if a later leader has written, however late it arrives.
-	if err := fence.Pass(ctx); err != nil {
+	if err := s.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	p.failure = x.cause(x.push(&packp.Command{Name: s.branch, Old: p.parent, New: p.commit.hash}, p.objects))
-	return p, nil
+	if p, err = s.propose(changes, x.offered); err != nil {
+		return nil, err
+	}
+	if p.landed = p.empty(); p.landed {
+		return p, nil
+	}
+	return p, s.push(ctx, x, p)
+}
+
+// push records in p how it went. Its error is the fence's.
+func (s *Store) push(ctx context.Context, x *session, p *proposal) error {
+	// The parent was read before this, so the push fails if a later leader has written, however late it arrives.
+	if err := fence.Pass(ctx); err != nil {
+		return err
+	}
+	p.failure = x.cause(x.push(&packp.Command{Name: s.branch, Old: p.parent, New: p.commit.hash}, p.pack))
+	p.landed = p.failure == nil
+	return nil
 }
 
 // propose builds the commit that applies changes to the base.
-func (s *Store) propose(changes []store.Change) (*proposal, error) {
-	p := &proposal{parent: s.base.hash, commit: s.base, objects: memory.NewStorage(), results: make([]store.Result, len(changes))}
+func (s *Store) propose(changes []store.Change, offered *capability.List) (*proposal, error) {
+	p := &proposal{parent: s.base.hash, commit: s.base, pack: newPacker(!offered.Supports(noThin)), results: make([]store.Result, len(changes))}
 	next := draft{root: s.base.root}
 	var summaries []string
 	for i, change := range changes {
@@ -138,15 +150,12 @@ func (s *Store) propose(changes []store.Change) (*proposal, error) {
 			summaries = append(summaries, change.Summary)
 		}
 	}
-	if len(summaries) > 0 {
-		if err := seal(next.root, p.objects); err != nil {
-			return nil, err
-		}
-	}
+	seal(next.root, p.pack)
+	p.touched = next.touched
 	// Changes may cancel each other out.
 	changed := len(summaries) > 0 && !sameFiles(next.root, s.base.root)
 	if changed {
-		hash, err := s.sign(next.root, message(summaries), p.objects)
+		hash, err := s.sign(next.root, message(summaries), p.pack)
 		if err != nil {
 			return nil, err
 		}
@@ -164,13 +173,13 @@ func (s *Store) propose(changes []store.Change) (*proposal, error) {
 
 func sameFiles(next, base *node) bool {
 	if base == nil {
-		return len(next.children) == 0
+		return len(next.entries) == 0
 	}
 	return next.hash == base.hash
 }
 
-// sign adds the commit object for root to objects.
-func (s *Store) sign(root *node, text string, objects *memory.Storage) (plumbing.Hash, error) {
+// sign adds the commit object for root to the pack.
+func (s *Store) sign(root *node, text string, pack *packer) (plumbing.Hash, error) {
 	author := object.Signature{Name: s.author.Name, Email: s.author.Email, When: time.Now().UTC()}
 	next := object.Commit{Author: author, Committer: author, Message: text, TreeHash: root.hash}
 	if !s.base.hash.IsZero() {
@@ -180,5 +189,11 @@ func (s *Store) sign(root *node, text string, objects *memory.Storage) (plumbing
 	if err := next.Encode(encoded); err != nil {
 		return plumbing.ZeroHash, err
 	}
-	return objects.SetEncodedObject(encoded)
+	reader, err := encoded.Reader()
+	if err != nil {
+		return plumbing.ZeroHash, err
+	}
+	content, err := io.ReadAll(reader)
+	pack.add(plumbing.CommitObject, encoded.Hash(), content)
+	return encoded.Hash(), err
 }

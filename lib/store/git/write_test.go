@@ -187,6 +187,7 @@ var _ = Describe("writing", func() {
 	})
 
 	It("fetches the tip afresh when the commits since its own are too large", func() {
+		server.Run("config", "uploadpack.allowFilter", "false")
 		write(s, file("a", "1"))
 		server.Edit(map[string][]byte{"large": make([]byte, maxUpdateBytes+1)})
 		server.Edit(map[string][]byte{"large": nil, "theirs": []byte("1")})
@@ -205,7 +206,7 @@ var _ = Describe("writing", func() {
 	It("keeps neither content nor history of what it wrote", func() {
 		write(s, file("dir/a", "1"))
 		write(s, store.Change{Dirs: []string{"dir"}, Files: map[string][]byte{"b": []byte("2")}})
-		Expect(s.base.root.children).To(HaveLen(1))
+		Expect(s.base.root.entries).To(HaveLen(1))
 		Expect(s.base.root.find("b").content).To(BeNil())
 	})
 })

@@ -44,6 +44,8 @@ func (s Secret) Require(authMethod string, keys ...string) error {
 // It speaks HTTP/1.1, whose errors name no stream and whose dead connections are not shared.
 func Transport(secret Secret, skipVerify bool) (*http.Transport, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: skipVerify} //nolint:gosec // The store's spec opts out.
+	// A server or a proxy may close the connection after each request.
+	config.ClientSessionCache = tls.NewLRUClientSessionCache(0)
 	if authorities := secret.Get("ca.crt"); authorities != "" {
 		pool, err := x509.SystemCertPool()
 		if err != nil {
