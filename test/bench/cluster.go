@@ -149,7 +149,7 @@ func (m podManager) profiles(ctx context.Context) (string, error) {
 	var address string
 	_, err = fmt.Sscanf(lines.Text(), "Forwarding from %s", &address)
 	go func() {
-		for lines.Scan() { //nolint:revive // It prints a line for each connection, and would stop at a full pipe.
+		for lines.Scan() { // It prints a line for each connection, and would stop at a full pipe.
 		}
 		_ = forward.Wait()
 	}()

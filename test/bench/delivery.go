@@ -34,7 +34,7 @@ func (s *site) work(name, request string) ([]byte, error) {
 
 // deliver creates Works, and times them until as many files as the scenario's size are in Git.
 func (t *trial) deliver(ctx context.Context, s *site, works ...[]byte) (inGit time.Duration, _ cost, _ error) {
-	c, err := t.measure(ctx, s, t.step.String(), func() error {
+	c, err := t.measure(ctx, s, t.String(), func() error {
 		files, started := s.remote.expect(), time.Now()
 		if err := s.post(ctx, s.path(platformAPI, "works"), works...); err != nil {
 			return err

@@ -74,7 +74,7 @@ func latency(m mode) func(context.Context, *trial) error {
 			return err
 		}
 		var inGit, reconciled []time.Duration
-		c, err := t.measure(ctx, p.site, t.step.String(), func() (err error) {
+		c, err := t.measure(ctx, p.site, t.String(), func() (err error) {
 			inGit, reconciled, err = p.batch("single").latencies(ctx, t.size)
 			return err
 		})
@@ -129,7 +129,7 @@ func worker(ctx context.Context, t *trial) (err error) {
 		return err
 	}
 	var times [][]time.Duration
-	c, err := t.measure(ctx, s, t.step.String(), func() (err error) {
+	c, err := t.measure(ctx, s, t.String(), func() (err error) {
 		times, err = requests.oneByOne(ctx, t.size+1, healthy)
 		return err
 	})

@@ -27,27 +27,29 @@ type options struct {
 
 func main() {
 	var o options
-	flag.StringVar(&o.json, "json", "dist/bench.json", "the `file` for the results as JSON; with - they are printed in place of the tables")
-	flag.StringVar(&o.profiles, "profiles", "", "a `folder` for the manager's CPU and heap profiles of each scenario")
-	flag.BoolVar(&o.calls, "calls", false, "also print the calls to the API server, by resource, verb and code")
-	flag.BoolVar(&o.keep, "keep", false, "leave the last scenario's objects, on a cluster that is about to be thrown away")
-	flag.BoolVar(&o.strict, "strict", false, "exit with 1 if a target is missed")
-	flag.DurationVar(&o.pushDelay, "push-delay", defaultPushDelay, "what delivery/slow adds to each push")
-	flag.DurationVar(&o.timeout, "timeout", 30*time.Minute, "the longest that one scenario, or one clean-up, may take")
-	flag.Usage = usage
-	flag.Parse()
+	// The default set has a --kubeconfig of controller-runtime's, which would be accepted and not obeyed.
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	flags.StringVar(&o.json, "json", "dist/bench.json", "the `file` for the results as JSON; with - they are printed in place of the tables")
+	flags.StringVar(&o.profiles, "profiles", "", "a `folder` for the manager's CPU and heap profiles of each scenario")
+	flags.BoolVar(&o.calls, "calls", false, "also print the calls to the API server, by resource, verb and code")
+	flags.BoolVar(&o.keep, "keep", false, "leave the last scenario's objects, on a cluster that is about to be thrown away")
+	flags.BoolVar(&o.strict, "strict", false, "exit with 1 if a target is missed")
+	flags.DurationVar(&o.pushDelay, "push-delay", defaultPushDelay, "what delivery/slow adds to each push")
+	flags.DurationVar(&o.timeout, "timeout", 30*time.Minute, "the longest that one scenario, or one clean-up, may take")
+	flags.Usage = func() { usage(flags) }
+	_ = flags.Parse(os.Args[1:])
 	log.SetLogger(logr.Discard())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal starts the clean-up, and a second ends the program.
 	context.AfterFunc(ctx, stop)
-	if err := errors.Join(run(ctx, o, flag.Args()), ctx.Err()); err != nil {
+	if err := errors.Join(run(ctx, o, flags.Args()), ctx.Err()); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func usage() {
+func usage(flags *flag.FlagSet) {
 	fmt.Fprint(os.Stderr, `Usage: bench [FLAGS] [SCENARIO[=SIZE]]...
 
 It installs Troth in the throw-away cluster that KUBECONFIG names, or uses the sandbox that it names.
@@ -60,7 +62,7 @@ With no KUBECONFIG it starts a sandbox. A name such as burst selects burst/..., 
 	}
 	_ = table.Flush()
 	fmt.Fprintln(os.Stderr)
-	flag.PrintDefaults()
+	flags.PrintDefaults()
 }
 
 func say(format string, args ...any) {

@@ -89,7 +89,7 @@ func (t *trial) restartUndisturbed(ctx context.Context, p *promise) error {
 	if err != nil {
 		return err
 	}
-	saveProfiles, err := t.startProfiles(ctx, p.platform, t.step.String())
+	saveProfiles, err := t.startProfiles(ctx, p.platform, t.String())
 	if err != nil {
 		return err
 	}

@@ -94,7 +94,7 @@ func upgrade(m mode) func(context.Context, *trial) error {
 			return err
 		}
 		var times []time.Duration
-		c, err := t.measure(ctx, p.site, t.step.String(), func() (err error) {
+		c, err := t.measure(ctx, p.site, t.String(), func() (err error) {
 			files, started := p.remote.expect(), time.Now()
 			if err := p.publish(ctx); err != nil {
 				return err

@@ -40,9 +40,7 @@ var _ = Describe("following objects", func() {
 	item := func(name, version, conditionType string) string {
 		return fmt.Sprintf(`{"metadata": {"name": %q, "resourceVersion": %q}, "status": {"conditions": [{"type": %q, "status": "True"}]}}`, name, version, conditionType)
 	}
-	list := func(version, items string) string {
-		return fmt.Sprintf(`{"metadata": {"resourceVersion": %q}, "items": [%s]}`, version, items)
-	}
+	list := func(items string) string { return `{"metadata": {"resourceVersion": "1"}, "items": [` + items + `]}` }
 	event := func(eventType, object string) string {
 		return fmt.Sprintf(`{"type": %q, "object": %s}`, eventType, object)
 	}
@@ -77,26 +75,26 @@ var _ = Describe("following objects", func() {
 		found := follow(ctx, query{}, map[string]string{
 			"1": event("ADDED", item("b", "2", "Reconciling")) + event("DELETED", item("a", "3", "Ready")),
 			"3": event("MODIFIED", item("b", "4", "Ready")) + event("ADDED", item("c", "5", "Ready")) + event("ADDED", item("d", "6", "Ready")),
-		}, list("1", item("a", "1", "Ready")))
+		}, list(item("a", "1", "Ready")))
 		Expect(found.await(ctx, 3)).NotTo(BeZero())
 		Consistently(found.size).Should(Equal(3))
 	}, patience)
 
 	DescribeTable("drops those that went while a watch had expired", func(ctx SpecContext, later []string) {
-		found := follow(ctx, query{}, map[string]string{"1": expired}, append([]string{list("1", item("a", "1", "Ready"))}, later...)...)
+		found := follow(ctx, query{}, map[string]string{"1": expired}, append([]string{list(item("a", "1", "Ready"))}, later...)...)
 		Expect(found.awaitNone(ctx)).To(Succeed())
 	},
-		Entry("alone", []string{list("9", "")}, patience),
+		Entry("alone", []string{`{"metadata": {"resourceVersion": "9"}, "items": []}`}, patience),
 		Entry("with their kind", nil, patience),
 	)
 
 	It("gives up on one that has stalled", func(ctx SpecContext) {
-		found := follow(ctx, query{mustWork: true}, map[string]string{"1": event("ADDED", item("a", "2", "Stalled"))}, list("1", ""))
+		found := follow(ctx, query{mustWork: true}, map[string]string{"1": event("ADDED", item("a", "2", "Stalled"))}, list(""))
 		Expect(found.await(ctx, 1)).Error().To(MatchError(ContainSubstring("/things/a has stalled")))
 	}, patience)
 
 	It("does not pass off a gap as nothing new", func(ctx SpecContext) {
-		found := follow(ctx, query{fromNow: true}, map[string]string{"1": expired}, list("1", item("old", "1", "Ready")))
+		found := follow(ctx, query{fromNow: true}, map[string]string{"1": expired}, list(item("old", "1", "Ready")))
 		Expect(found.await(ctx, 1)).Error().To(MatchError(ContainSubstring("may have been missed")))
 		Expect(found.size()).Error().To(HaveOccurred())
 	}, patience)
