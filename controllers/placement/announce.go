@@ -28,7 +28,9 @@ func (r *reconciler) tell(ctx context.Context, before *api.WorkPlacementStatus, 
 	if !written.Holds() {
 		result, written.Reason = "failure", "FailedWriteToDestination"
 	}
-	written.Announce(r.recorder, placement)
+	if !written.Holds() || apimeta.IsStatusConditionFalse(before.Conditions, api.WriteSucceededCondition) {
+		written.Announce(r.recorder, placement)
+	}
 	telemetry.Count(ctx, telemetry.Writes, attribute.String("result", result), attribute.String("destination", placement.Spec.TargetDestinationName),
 		attribute.String("promise", placement.Spec.PromiseName), attribute.String("namespace", placement.Namespace),
 		attribute.String("resource", placement.Spec.ResourceName), attribute.String("pipeline", placement.Labels[api.PipelineNameLabel]))

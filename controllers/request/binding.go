@@ -55,7 +55,7 @@ func (r *reconciler) createBinding(ctx context.Context, s *workflow.Subject, pro
 		binding.Labels = bindingLabels(s.Owner, s.Object.GetLabels(), nil)
 		err := r.Create(ctx, binding)
 		if err == nil {
-			loop.True("BindingCreated", fmt.Sprintf("Binding %s is at version %s", name, spec.Version)).Announce(r.Recorder, s.Object)
+			loop.Wrote(ctx, r.Client, binding)
 		}
 		if !apierrors.IsAlreadyExists(err) {
 			return binding, err

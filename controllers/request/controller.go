@@ -110,7 +110,12 @@ func (r *reconciler) configure(ctx context.Context, s *workflow.Subject, promise
 	if err = errors.Join(err, r.Checkpoint(ctx, s, works)); binding == nil || err != nil {
 		return result, err
 	}
-	return result, client.IgnoreNotFound(r.EditStatus(ctx, binding, func() { noteUpgrade(binding, &s.Status, s.Field(versionField)) }))
+	read := binding.ResourceVersion
+	err = r.EditStatus(ctx, binding, func() { noteUpgrade(binding, &s.Status, s.Field(versionField)) })
+	if binding.ResourceVersion != read {
+		loop.Wrote(ctx, r.Client, binding)
+	}
+	return result, client.IgnoreNotFound(err)
 }
 
 // offer is whether a Promise serves requests.

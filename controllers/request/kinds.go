@@ -130,15 +130,30 @@ func (k *Kinds) newController(promise string, kind *Kind) (controller.Controller
 			return err
 		}
 		k.engine.Hub.Wake(pipelines.Owner{Promise: promise})
-		_, err := kind.informer.AddEventHandler(kube.AnyChange(func(request *unstructured.Unstructured) {
-			kind.waker.Wake(client.ObjectKeyFromObject(request))
+		_, err := kind.informer.AddEventHandler(k.handler(ctx, promise, kind))
+		return err
+	}))
+}
+
+// handler lets new requests pass those that were there when the controller started.
+func (k *Kinds) handler(ctx context.Context, promise string, kind *Kind) toolscache.ResourceEventHandler {
+	waking := func(wake func(client.ObjectKey)) toolscache.ResourceEventHandlerFuncs {
+		return kube.AnyChange(func(request *unstructured.Unstructured) {
+			wake(client.ObjectKeyFromObject(request))
 			k.wakeIfClosing(ctx, promise)
 			for _, changed := range k.observers {
 				changed(promise, request)
 			}
-		}))
-		return err
-	}))
+		})
+	}
+	news, old := waking(kind.waker.Wake), waking(kind.waker.WakeInTurn)
+	return toolscache.ResourceEventHandlerDetailedFuncs{UpdateFunc: news.UpdateFunc, DeleteFunc: news.DeleteFunc, AddFunc: func(item any, initial bool) {
+		if initial {
+			old.AddFunc(item)
+		} else {
+			news.AddFunc(item)
+		}
+	}}
 }
 
 // Stop ends a Promise's controller, and waits for its last reconcile.

@@ -56,7 +56,7 @@ func (k *Kinds) promiseChanged(promise *api.Promise) {
 
 func (k *Kind) wakeAll() {
 	for _, request := range k.Requests() {
-		k.waker.Wake(client.ObjectKeyFromObject(request))
+		k.waker.WakeInTurn(client.ObjectKeyFromObject(request))
 	}
 }
 

@@ -16,9 +16,12 @@ func scheduling(work *api.Work) loop.Verdict {
 	return loop.VerdictOf(apimeta.FindStatusCondition(work.Status.Conditions, api.ScheduleSucceededCondition))
 }
 
-// announce tells that a Work's scheduling has changed.
-func (r *reconciler) announce(ctx context.Context, work *api.Work, decision schedule.Decision) {
+// announce tells that a Work's scheduling has changed, unless it has gone well from the start.
+func (r *reconciler) announce(ctx context.Context, before loop.Verdict, work *api.Work, decision schedule.Decision) {
 	now := scheduling(work)
+	if now == before || now.Holds() && before == (loop.Verdict{}) {
+		return
+	}
 	if now.Reason == unscheduledReason {
 		loop.True("NoMatchingDestination", now.Message).Announce(r.recorder, work)
 		loop.True("WaitingDestination", unplaced(work, decision.Unplaced[0]).Message).Announce(r.recorder, work)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -43,7 +44,7 @@ func Setup(mgr ctrl.Manager, clients kube.Clients, recorder events.EventRecorder
 			return []ctrl.Request{{NamespacedName: index.WorkOf(placement.(*api.WorkPlacement))}}
 		})).
 		Watches(&api.Destination{}, handler.EnqueueRequestsFromMapFunc(r.affectedBy),
-			builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.GenerationChangedPredicate{}))).
+			builder.WithPredicates(loop.AfterStart, predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.GenerationChangedPredicate{}))).
 		WithOptions(loop.Options()).
 		Complete(&loop.Of[*api.Work]{Get: loop.Cached(clients, &api.Work{}), Exists: r.reconcile})
 }
@@ -94,8 +95,8 @@ func (r *reconciler) reconcile(ctx context.Context, work *api.Work) (ctrl.Result
 	}
 	before := scheduling(work)
 	saving := r.EditStatus(ctx, work, func() { summarize(work, placements.Items, decision, err) })
-	if saving == nil && scheduling(work) != before {
-		r.announce(ctx, work, decision)
+	if saving == nil {
+		r.announce(ctx, before, work, decision)
 	}
 	return ctrl.Result{}, errors.Join(err, saving)
 }
@@ -106,11 +107,9 @@ func (r *reconciler) observe(ctx context.Context, work *api.Work, placements []a
 	if seen.Choices, err = schedule.ChoicesOf(work); err != nil {
 		return seen, err
 	}
-	var destinations api.DestinationList
-	if err := r.List(ctx, &destinations, client.UnsafeDisableDeepCopy); err != nil {
+	if seen.Destinations, err = r.fleetFor(ctx, work, seen); err != nil {
 		return seen, err
 	}
-	seen.Destinations = destinations.Items
 
 	owner, owned := index.OwnerOf(work)
 	if !owned || owner.IsPromise() {
@@ -126,6 +125,25 @@ func (r *reconciler) observe(ctx context.Context, work *api.Work, placements []a
 		}
 	}
 	return seen, err
+}
+
+// fleetFor gives the Destinations that bear on a Work. They are the cache's own.
+func (r *reconciler) fleetFor(ctx context.Context, work *api.Work, seen schedule.Observed) ([]api.Destination, error) {
+	var fleet api.DestinationList
+	bound, settled := schedule.Bound(work, seen)
+	if !settled {
+		err := r.List(ctx, &fleet, client.UnsafeDisableDeepCopy)
+		return fleet.Items, err
+	}
+	for name := range bound {
+		var destination api.Destination
+		if err := r.Get(ctx, client.ObjectKey{Name: name}, &destination, client.UnsafeDisableDeepCopy); err == nil {
+			fleet.Items = append(fleet.Items, destination)
+		} else if !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	return fleet.Items, nil
 }
 
 func (r *reconciler) finalize(ctx context.Context, work *api.Work, placements []api.WorkPlacement) error {

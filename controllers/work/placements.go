@@ -67,7 +67,12 @@ func keepsDropped(work *api.Work) bool { return work.Annotations[api.KeepDropped
 
 func (r *reconciler) place(ctx context.Context, work *api.Work, target schedule.Target, placement *api.WorkPlacement) error {
 	if placement != nil {
-		return client.IgnoreNotFound(r.Edit(ctx, placement, func() { describe(placement, work, target) }))
+		read := placement.ResourceVersion
+		err := r.Edit(ctx, placement, func() { describe(placement, work, target) })
+		if placement.ResourceVersion != read {
+			loop.Wrote(ctx, r.Client, placement)
+		}
+		return client.IgnoreNotFound(err)
 	}
 	name := fmt.Sprintf("%s.%s-%s", names.Label(work.Name), names.Label(target.Destination), layout.ShortGroupID(target.Group))
 	placement = &api.WorkPlacement{ObjectMeta: metav1.ObjectMeta{
@@ -78,7 +83,7 @@ func (r *reconciler) place(ctx context.Context, work *api.Work, target schedule.
 	if err := r.Create(ctx, placement); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("creating WorkPlacement %s: %w", name, err)
 	} else if err == nil {
-		loop.True("WorkplacementReconciled", "Created WorkPlacement "+name).Announce(r.recorder, work)
+		loop.Wrote(ctx, r.Client, placement)
 		countOutcome(ctx, work, "scheduled", target.Destination)
 	}
 	return nil

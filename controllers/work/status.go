@@ -59,6 +59,10 @@ func count(work *api.Work, placements []api.WorkPlacement, decision schedule.Dec
 	return t
 }
 
+func (t tally) merelyWriting() bool {
+	return len(t.deliveries) > 0 && delivery.Worst(t.deliveries).State == api.DeliveryWriting
+}
+
 // isCurrent reports whether a placement, which may be nil, has a status about this generation of work.
 func isCurrent(work *api.Work, placement *api.WorkPlacement) bool {
 	return placement != nil && placement.Spec.Generation == work.Generation && placement.Status.ObservedGeneration == placement.Generation
@@ -89,6 +93,10 @@ func removal(placement *api.WorkPlacement) api.Delivery {
 // summarize sets the status of a Work whose scheduling ended with err.
 func summarize(work *api.Work, placements []api.WorkPlacement, decision schedule.Decision, err error) {
 	t := count(work, placements, decision)
+	if err == nil && work.Status.ObservedGeneration != work.Generation && t.merelyWriting() {
+		// Until the writes end, the old observedGeneration says so at no cost.
+		return
+	}
 	scheduled := loop.True("AllWorkplacementsScheduled", "All workplacements scheduled successfully")
 	ready := loop.True(scheduled.Reason, "Ready")
 	switch {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -72,7 +73,9 @@ func (e *Engine) Checkpoint(ctx context.Context, s *Subject, works []api.Work) e
 		blank := &api.Work{ObjectMeta: metav1.ObjectMeta{Namespace: holder.Namespace, Name: holder.Name}}
 		patch := client.MergeFrom(blank.DeepCopy())
 		metav1.SetMetaDataAnnotation(&blank.ObjectMeta, api.CheckpointAnnotation, encoded)
-		if err := e.Patch(ctx, blank, patch); client.IgnoreNotFound(err) != nil {
+		if err := e.Patch(ctx, blank, patch); err == nil {
+			loop.Wrote(ctx, e.Client, blank)
+		} else if !apierrors.IsNotFound(err) {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/loop"
@@ -12,9 +13,9 @@ import (
 // Announce records an event once the status is saved, so that a conflict does not repeat it. A False verdict is a warning.
 func (s *Subject) Announce(event loop.Verdict) { s.events = append(s.events, event) }
 
-// news is what a change of status has to tell.
+// news is what a change of status has to tell. Requests are many, so one tells only of trouble and of its end.
 func news(before, after *api.WorkflowStatus, isPromise bool) []loop.Verdict {
-	told := pipelineEvents(before, after)
+	told := pipelineEvents(before, after, isPromise)
 	for _, condition := range after.Conditions {
 		now, earlier := loop.VerdictOf(&condition), loop.VerdictOf(apimeta.FindStatusCondition(before.Conditions, condition.Type))
 		if now.Status == earlier.Status && now.Reason == earlier.Reason {
@@ -27,7 +28,7 @@ func news(before, after *api.WorkflowStatus, isPromise bool) []loop.Verdict {
 	return told
 }
 
-func pipelineEvents(before, after *api.WorkflowStatus) (told []loop.Verdict) {
+func pipelineEvents(before, after *api.WorkflowStatus, isPromise bool) (told []loop.Verdict) {
 	was, is := before.Troth.Workflow, after.Troth.Workflow
 	pipeline := Current(after)
 	if pipeline == nil || was.Run == is.Run && Phase(before) == pipeline.Phase {
@@ -35,10 +36,9 @@ func pipelineEvents(before, after *api.WorkflowStatus) (told []loop.Verdict) {
 	}
 	switch pipeline.Phase {
 	case api.PipelineRunning:
-		if is.Version != "" && after.WorkflowsSucceeded == 0 && Phase(before) != api.PipelineSuspended {
-			told = append(told, loop.True("ReconcileStarted", "Running the workflow of version "+is.Version))
+		if isPromise || Phase(before) == api.PipelineSuspended || Phase(before) == api.PipelineFailed {
+			return append(told, pipelineEvent("PipelineStarted", is.Action, "started", pipeline.Name))
 		}
-		return append(told, pipelineEvent("PipelineStarted", is.Action, "started", pipeline.Name))
 	case api.PipelineSuspended:
 		return append(told, pipelineEvent("PipelineSuspended", is.Action, "suspended", pipeline.Name))
 	case api.PipelineFailed:
@@ -61,6 +61,7 @@ func pipelineEvent(reason string, action api.WorkflowAction, what, pipeline stri
 // conditionEvent is zero for a change that is not worth one.
 func conditionEvent(conditionType string, now, earlier loop.Verdict, isPromise bool) loop.Verdict {
 	switch {
+	case !isPromise && now.Holds() && earlier.Status != metav1.ConditionFalse:
 	case conditionType == api.WorksSucceededCondition && now.Reason != api.WorksPendingReason:
 		return now
 	case conditionType == api.ReconciledCondition && now.Holds():

@@ -100,8 +100,11 @@ func (e *Engine) createWork(ctx context.Context, s *Subject, out output) (*api.W
 		if err := e.fill(ctx, s, work, out); err != nil {
 			return nil, err
 		}
-		if err := e.Create(ctx, work); !apierrors.IsAlreadyExists(err) {
-			return work, err
+		if err := e.Create(ctx, work); err == nil {
+			loop.Wrote(ctx, e.Client, work)
+			return work, nil
+		} else if !apierrors.IsAlreadyExists(err) {
+			return nil, err
 		}
 		taken := &api.Work{}
 		if err := e.Live.Get(ctx, client.ObjectKeyFromObject(work), taken); err != nil {
@@ -180,6 +183,7 @@ func (e *Engine) updateWork(ctx context.Context, s *Subject, work *api.Work, out
 		if err := e.Update(ctx, &live); err != nil {
 			return err
 		}
+		loop.Wrote(ctx, e.Client, &live)
 		if *work = live; slices.Equal(earlier, workload.ChunksOf(work)) {
 			return nil
 		}

@@ -96,6 +96,16 @@ func Plan(work *api.Work, seen Observed) Decision {
 	return decision
 }
 
+// Bound gives the Destinations that a Work is bound to, and reports whether Plan needs no others.
+func Bound(work *api.Work, seen Observed) (names sets.Set[string], settled bool) {
+	names, settled = sets.New[string](), work.Spec.ResourceName != ""
+	for i := 0; settled && i < len(work.Spec.WorkloadGroups); i++ {
+		chosen, leaving := standing(work.Spec.WorkloadGroups[i].ID, seen)
+		names, settled = names.Union(chosen), len(chosen)+len(leaving) > 0
+	}
+	return names, settled
+}
+
 // standing gives the Destinations that a group is bound to, and those that it is being removed from.
 func standing(group string, seen Observed) (chosen, leaving sets.Set[string]) {
 	chosen, leaving = sets.New(seen.Choices[group]...), sets.New[string]()

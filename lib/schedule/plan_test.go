@@ -3,6 +3,7 @@ package schedule_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -161,6 +162,13 @@ var _ = It("gives up no choice however the fleet changes, and marks exactly thos
 				}
 			}
 			decision := schedule.Plan(work, seen)
+			if bound, settled := schedule.Bound(work, seen); settled {
+				few := seen
+				few.Destinations = slices.DeleteFunc(slices.Clone(few.Destinations), func(d api.Destination) bool { return !bound.Has(d.Name) })
+				Expect(schedule.Plan(work, few)).To(Equal(decision))
+			} else {
+				Expect(request == "" || len(seen.Choices) == 0).To(BeTrue())
+			}
 			before, after := sets.New(seen.Choices[group]...), sets.New(decision.Choices[group]...)
 			if request == "" {
 				Expect(after).To(Equal(before.Union(matching)))

@@ -37,7 +37,6 @@ var _ = Describe("scheduling", func() {
 		Eventually(w.conditions).WithArguments(work).Should(ConsistOf(
 			"ScheduleSucceeded: True / AllWorkplacementsScheduled / All workplacements scheduled successfully",
 			"Ready: True / AllWorkplacementsScheduled / Ready"))
-		Eventually(w.Events(work)).Should(ContainElements(HavePrefix("Normal / AllWorkplacementsScheduled"), HavePrefix("Normal / WorkplacementReconciled")))
 		Expect(placementsOf(work)).To(ConsistOf(on(one), on(two)))
 		for _, placement := range placementsOf(work) {
 			Eventually(w.conditions).WithArguments(&placement).Should(ConsistOf(
@@ -50,7 +49,6 @@ var _ = Describe("scheduling", func() {
 				api.WorkLabel: work.Name, api.WorkloadGroupLabel: names.MD5("."), api.TargetDestinationLabel: destination, api.PipelineNameLabel: "setup",
 			}))
 			Expect(w.git.Run("log", "-1", "--format=%B", placement.Status.VersionID)).To(ContainSubstring("Update from: " + placement.Name))
-			Eventually(w.Events(&placement)).Should(ContainElement(HavePrefix("Normal / WorkloadsWrittenToStateStore")))
 		}
 	})
 
@@ -67,6 +65,8 @@ var _ = Describe("scheduling", func() {
 		Eventually(w.Events(placement)).Should(ContainElement(HavePrefix("Warning / FailedWriteToDestination")))
 		w.SetDown(false)
 		w.AwaitReady(work, placement)
+		Eventually(w.Events(work)).Should(ContainElement(HavePrefix("Normal / AllWorkplacementsScheduled")))
+		Eventually(w.Events(placement)).Should(ContainElement(HavePrefix("Normal / WorkloadsWrittenToStateStore")))
 	})
 
 	It("makes a Work for each pipeline, and a placement for each directory", scene.Scenario(5), func() {

@@ -39,7 +39,7 @@ const Name = "troth.local/shell:test"
 const Busybox = "lab.local/busybox:1"
 
 var tools = strings.Fields(`sh base64 basename cat chmod cp cut date dirname echo env false grep head id ln ls
-	mkdir mv od printf rm sed seq sleep sort stat tail tee test touch tr true wc`)
+	mkdir mv od printf rm sed seq sha256sum sleep sort stat tail tee test touch tr true wc`)
 
 // libraryPath finds the files in ldd's output.
 var libraryPath = regexp.MustCompile(`(/\S+) \(0x`)

@@ -116,7 +116,6 @@ var _ = Describe("versions", Ordered, func() {
 		Expect(s.Condition(bindingOf(s, "floating"), api.UpgradeSucceededCondition)()).To(Equal("absent"))
 		Expect(field(s, floating, "resourceBindingVersion")()).To(Equal("latest"))
 		Eventually(s.Events(promise)).Should(ContainElement(HavePrefix("Normal / RevisionCreated")))
-		Eventually(s.Events(floating)).Should(ContainElements(HavePrefix("Normal / BindingCreated"), HavePrefix("Normal / ReconcileStarted")))
 	})
 
 	It("keep a binding's labels equal to its request's", scene.Scenario(39), func() {

@@ -10,7 +10,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -49,6 +48,8 @@ type Of[T client.Object] struct {
 	Gone func(context.Context, client.ObjectKey) error
 
 	written sync.Map
+	// awaited holds the *echoes of each object's last reconcile, until the next.
+	awaited sync.Map
 }
 
 // Cached is a Get for objects like kind.
@@ -65,6 +66,12 @@ func (l *Of[T]) Reconcile(ctx context.Context, request reconcile.Request) (recon
 	if ctx.Err() != nil {
 		return reconcile.Result{}, nil //nolint:nilerr // The next manager starts from what is stored.
 	}
+	if last, found := l.awaited.Load(request); found {
+		if wait := last.(*echoes).wait(ctx, time.Now()); wait > 0 {
+			return reconcile.Result{RequeueAfter: wait}, nil
+		}
+		l.awaited.Delete(request)
+	}
 	object, err := l.Get(ctx, request.NamespacedName)
 	if apierrors.IsNotFound(err) {
 		l.written.Delete(request)
@@ -78,8 +85,12 @@ func (l *Of[T]) Reconcile(ctx context.Context, request reconcile.Request) (recon
 	}
 	read := object.GetResourceVersion()
 	end := trace(ctx, object)
-	result, err := l.Exists(ctx, object)
+	made := &echoes{}
+	result, err := l.Exists(context.WithValue(ctx, echoesKey{}, made), object)
 	end(err)
+	if len(made.pending) > 0 {
+		l.awaited.Store(request, made)
+	}
 	if object.GetResourceVersion() != read {
 		l.written.Store(request, object.GetResourceVersion())
 	}
@@ -108,7 +119,7 @@ func (l *Of[T]) stale(request reconcile.Request, object metav1.Object) bool {
 			return true
 		}
 	case string:
-		if order, err := resourceversion.CompareResourceVersion(object.GetResourceVersion(), written); err == nil && order < 0 {
+		if older(object, written) {
 			return true
 		}
 	}

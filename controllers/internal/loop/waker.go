@@ -32,5 +32,12 @@ func (w *Waker) Wake(key client.ObjectKey) {
 	}
 }
 
+// WakeInTurn asks for a reconcile that may wait behind others, as one of very many.
+func (w *Waker) WakeInTurn(key client.ObjectKey) {
+	if queue := w.queue.Load(); queue != nil {
+		(*queue).(*fairQueue).addLow(reconcile.Request{NamespacedName: key})
+	}
+}
+
 // String names the source in logs.
 func (*Waker) String() string { return "waker" }
