@@ -33,7 +33,7 @@ func (r *reconciler) bindings(ctx context.Context, request pipelines.Owner) ([]a
 	var found api.ResourceBindingList
 	err := r.List(ctx, &found, index.About(request))
 	if err == nil && len(found.Items) == 0 {
-		err = r.Live.List(ctx, &found, client.InNamespace(request.Namespace), client.MatchingLabels(identity(request)))
+		err = r.ListRecent(ctx, &found, client.InNamespace(request.Namespace), client.MatchingLabels(identity(request)))
 	}
 	return found.Items, err
 }

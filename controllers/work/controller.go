@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -82,7 +83,7 @@ func (r *reconciler) reconcile(ctx context.Context, work *api.Work) (ctrl.Result
 		return ctrl.Result{}, err
 	}
 	if work.DeletionTimestamp != nil {
-		return ctrl.Result{}, r.finalize(ctx, work, placements.Items)
+		return r.finalize(ctx, work, placements.Items)
 	}
 	seen, err := r.observe(ctx, work, placements.Items)
 	var decision schedule.Decision
@@ -146,20 +147,21 @@ func (r *reconciler) fleetFor(ctx context.Context, work *api.Work, seen schedule
 	return fleet.Items, nil
 }
 
-func (r *reconciler) finalize(ctx context.Context, work *api.Work, placements []api.WorkPlacement) error {
+func (r *reconciler) finalize(ctx context.Context, work *api.Work, placements []api.WorkPlacement) (result ctrl.Result, _ error) {
 	if len(placements) == 0 {
 		var live api.WorkPlacementList
-		if err := r.Live.List(ctx, &live, client.InNamespace(work.Namespace), client.MatchingLabels{api.WorkLabel: names.Label(work.Name)}); err != nil {
-			return err
+		if err := r.ListRecent(ctx, &live, client.InNamespace(work.Namespace), client.MatchingLabels{api.WorkLabel: names.Label(work.Name)}); err != nil {
+			return result, err
 		}
-		placements = live.Items
+		// If it is the list that is behind, no event will follow.
+		placements, result.RequeueAfter = live.Items, time.Second
 	}
 	if len(placements) > 0 {
 		err := eachAtOnce(placements, func(placement api.WorkPlacement) error { return r.Remove(ctx, &placement) })
-		return errors.Join(err, r.EditStatus(ctx, work, func() { summarizeRemoval(work, placements) }))
+		return result, errors.Join(err, r.EditStatus(ctx, work, func() { summarizeRemoval(work, placements) }))
 	}
 	if err := workload.Sweep(ctx, r.Live, work, nil); err != nil {
-		return err
+		return ctrl.Result{}, err
 	}
-	return r.Edit(ctx, work, func() { kube.Release(work) })
+	return ctrl.Result{}, r.Edit(ctx, work, func() { kube.Release(work) })
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fluxcd/pkg/apis/meta"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,8 +26,24 @@ func (e *Engine) Works(ctx context.Context, owner pipelines.Owner) ([]api.Work, 
 
 // liveWorks asks the API server, for when a Work that is missing from the cache would mislead.
 func (e *Engine) liveWorks(ctx context.Context, owner pipelines.Owner) ([]api.Work, error) {
-	works, err := e.namesakes(ctx, owner)
-	return slices.DeleteFunc(works, func(work api.Work) bool { return !owns(owner, &work) }), err
+	listed, err := e.namesakes(ctx, owner)
+	if err != nil {
+		return nil, err
+	}
+	var works []api.Work
+	for i := range listed {
+		if !owns(owner, &listed[i]) {
+			continue
+		}
+		// The list may lack its latest change.
+		var work api.Work
+		if err := e.Live.Get(ctx, client.ObjectKeyFromObject(&listed[i]), &work); err == nil {
+			works = append(works, work)
+		} else if !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	return works, nil
 }
 
 // namesakes are the Works of every request of this Promise and name, in any namespace.
@@ -36,7 +53,7 @@ func (e *Engine) namesakes(ctx context.Context, owner pipelines.Owner) ([]api.Wo
 		labels[api.ResourceNameLabel] = owner.Name
 	}
 	var works api.WorkList
-	err := e.Live.List(ctx, &works, labels)
+	err := e.ListRecent(ctx, &works, labels)
 	return works.Items, err
 }
 

@@ -54,7 +54,7 @@ func (r *replica) assemble(ctx context.Context, config *rest.Config, configured 
 		return err
 	}
 	r.setup = controllers.Options{
-		Clients: kube.Clients{Client: r.GetClient(), Live: live}, Settings: configured, Hub: &workflow.Hub{}, StorePollInterval: r.options.StorePollInterval,
+		Clients: kube.Clients{Client: r.GetClient(), Live: live, Marks: &kube.Marks{}}, Settings: configured, Hub: &workflow.Hub{}, StorePollInterval: r.options.StorePollInterval,
 		Conversion: &conversion.Endpoint{}, MetricsAddress: r.options.MetricsAddress,
 	}
 	r.trust.Live, r.trust.conversion = live, r.setup.Conversion

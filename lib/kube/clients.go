@@ -18,6 +18,8 @@ type Clients struct {
 	client.Client
 	// Live is for decisions that a cache's delay would make wrong.
 	Live client.Client
+	// Marks, if set, make ListRecent cheap.
+	Marks *Marks
 }
 
 // Find asks the server for an object that the cache does not hold.
@@ -36,7 +38,7 @@ func (c Clients) Edit(ctx context.Context, object client.Object, change func()) 
 		return nil
 	}
 	return c.Bounded(before, object, func() error {
-		return c.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+		return c.marking(object, func() error { return c.Patch(ctx, object, lockedPatch(before)) })
 	})
 }
 
@@ -47,7 +49,11 @@ func (c Clients) EditStatus(ctx context.Context, object client.Object, change fu
 	if equality.Semantic.DeepEqual(before, object) {
 		return nil
 	}
-	return c.Status().Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return c.marking(object, func() error { return c.Status().Patch(ctx, object, lockedPatch(before)) })
+}
+
+func lockedPatch(before client.Object) client.Patch {
+	return client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
 }
 
 // Remove deletes an object, unless it is already going. Its dependants go in the background.

@@ -1,0 +1,102 @@
+package kube
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Marks are, for each kind, a resource version after which this process has created no such object. The zero value is ready.
+type Marks struct {
+	lock   sync.Mutex
+	byKind map[schema.GroupKind]mark
+}
+
+type mark struct {
+	// version is empty while none is known.
+	version string
+	// doubts counts the creations whose outcome was lost. Only a write that starts after one can vouch for it.
+	doubts int
+}
+
+func (m *Marks) of(kind schema.GroupKind) mark {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	return m.byKind[kind]
+}
+
+func (m *Marks) change(kind schema.GroupKind, edit func(*mark)) {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	if m.byKind == nil {
+		m.byKind = map[schema.GroupKind]mark{}
+	}
+	changed := m.byKind[kind]
+	edit(&changed)
+	m.byKind[kind] = changed
+}
+
+func (m *mark) doubt() { m.version, m.doubts = "", m.doubts+1 }
+
+// raise takes in a write that started when the mark was start.
+func (m *mark) raise(start mark, version string) {
+	order, err := resourceversion.CompareResourceVersion(version, m.version)
+	if start.doubts == m.doubts && (m.version == "" || err == nil && order > 0) {
+		m.version = version
+	}
+}
+
+// Create notes the new object for ListRecent.
+func (c Clients) Create(ctx context.Context, object client.Object, options ...client.CreateOption) error {
+	err := c.marking(object, func() error { return c.Client.Create(ctx, object, options...) })
+	if err != nil && c.Marks != nil {
+		c.Marks.change(c.kindOf(object), (*mark).doubt)
+	}
+	return err
+}
+
+// marking makes a write. It must be one that gives the object another resource version only by changing it.
+func (c Clients) marking(object client.Object, write func() error) error {
+	if c.Marks == nil {
+		return write()
+	}
+	kind, read := c.kindOf(object), object.GetResourceVersion()
+	start := c.Marks.of(kind)
+	err := write()
+	if err == nil && object.GetResourceVersion() != read {
+		c.Marks.change(kind, func(m *mark) { m.raise(start, object.GetResourceVersion()) })
+	}
+	return err
+}
+
+// ListRecent asks the API server for a list that has whatever was created before this process's last write of the kind, and by that write.
+// It may lack other changes of the last moment. The server answers from its memory, whereas for a fully consistent list one with an
+// older etcd decodes every object of the kind, which makes a burst quadratic.
+func (c Clients) ListRecent(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if c.Marks == nil {
+		return c.Live.List(ctx, list, options...)
+	}
+	kind, all := c.kindOf(list), (&client.ListOptions{}).ApplyOptions(options)
+	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
+	if version := c.Marks.of(kind).version; version != "" {
+		all.Raw = &metav1.ListOptions{ResourceVersion: version, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
+	}
+	err := c.Live.List(ctx, list, all)
+	if apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
+		// As after a restore of etcd.
+		c.Marks.change(kind, (*mark).doubt)
+	}
+	return err
+}
+
+func (c Clients) kindOf(object runtime.Object) schema.GroupKind {
+	kind, _ := c.GroupVersionKindFor(object)
+	return kind.GroupKind()
+}
