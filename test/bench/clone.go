@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 )
 
 // With the header, git does not first have to be refused.
@@ -18,7 +20,7 @@ sslCAInfo = %q
 extraHeader = Authorization: Basic %s
 `
 
-// clone is a working copy that reaches the remote as the manager does, and goes when that does.
+// clone is a working copy that reaches the first repository as the manager does. It goes when the remote does.
 type clone struct {
 	*remote
 	dir string
@@ -42,6 +44,32 @@ func (c *clone) commitAndPush(ctx context.Context) error {
 	if _, err := c.run(ctx, c.dir, "commit", "--all", "--message", "Change files"); err != nil {
 		return err
 	}
-	_, err := c.run(ctx, c.dir, "push", c.url, "HEAD")
+	_, err := c.run(ctx, c.dir, "push", c.repositories[0].url, "HEAD")
 	return err
+}
+
+// plainPushes times pushes to a side branch, of empty commits on top of the manager's. Git reads every tree of
+// the parent commit to check a push, so no client gets a change into a large repository as fast as into an empty one.
+func (r *remote) plainPushes(ctx context.Context, count int) ([]time.Duration, error) {
+	repo := r.repositories[0]
+	tip, err := repo.readTip()
+	if err != nil {
+		return nil, err
+	}
+	c, err := r.newClone(ctx, branch)
+	if err != nil {
+		return nil, err
+	}
+	if err := writeFile(filepath.Join(c.dir, ".git", "objects", "info", "alternates"), []byte(filepath.Join(repo.dir, "objects"))); err != nil {
+		return nil, err
+	}
+	r.ignore()
+	return sample(ctx, count, shortRest, func(int) (time.Time, error) {
+		commit, err := c.run(ctx, c.dir, "commit-tree", "-p", tip, "-m", "Change nothing", tip+"^{tree}")
+		if err == nil {
+			tip = strings.TrimSpace(string(commit))
+			_, err = c.run(ctx, c.dir, "push", repo.url, tip+":refs/heads/"+filepath.Base(c.dir))
+		}
+		return time.Now(), err
+	})
 }

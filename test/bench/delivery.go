@@ -73,7 +73,7 @@ func delivery(slow bool) func(context.Context, *trial) error {
 		switch {
 		case !slow:
 			t.target(written, 7)
-		case t.pushDelay == defaultPushDelay:
+		case t.pushDelay == defaultPushDelay && t.stores == 1:
 			t.target(pushes, 10)
 		}
 		return nil

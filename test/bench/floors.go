@@ -194,6 +194,6 @@ func jobsFloor(ctx context.Context, t *trial) error {
 	calls := after.Calls().Since(before.Calls())
 	t.floors[fmt.Sprint(floorJobs, t.size)] = t.Time("the last Job's container runs", ended.Sub(started)).Value
 	t.Add("API writes a Job", calls.Writes()/float64(t.size), report.Count)
-	t.SetCalls(calls)
+	t.SetCalls(calls, t.size)
 	return nil
 }

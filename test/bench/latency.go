@@ -139,6 +139,6 @@ func worker(ctx context.Context, t *trial) (err error) {
 	t.Time("Ready, the first", times[0][0]).Against(t.p())
 	t.Time("Ready", times[0][1:]...).Against(t.p()).AtMost(5)
 	t.Add("API writes a request", c.calls.Writes()/float64(t.size+1), report.Count)
-	t.SetCalls(c.calls)
+	t.SetCalls(c.calls, t.size+1)
 	return nil
 }

@@ -22,6 +22,7 @@ const defaultPushDelay = 300 * time.Millisecond
 type options struct {
 	json, profiles      string
 	calls, keep, strict bool
+	stores              int
 	pushDelay, timeout  time.Duration
 }
 
@@ -34,6 +35,7 @@ func main() {
 	flags.BoolVar(&o.calls, "calls", false, "also print the calls to the API server, by resource, verb and code")
 	flags.BoolVar(&o.keep, "keep", false, "leave the last scenario's objects, on a cluster that is about to be thrown away")
 	flags.BoolVar(&o.strict, "strict", false, "exit with 1 if a target is missed")
+	flags.IntVar(&o.stores, "stores", 1, "the number of Git repositories over which a scenario's Destinations are spread")
 	flags.DurationVar(&o.pushDelay, "push-delay", defaultPushDelay, "what delivery/slow adds to each push")
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Minute, "the longest that one scenario, or one clean-up, may take")
 	flags.Usage = func() { usage(flags) }

@@ -124,7 +124,7 @@ type costFigures struct{ writes, pushes, memory *report.Figure }
 
 // addCost adds the figures of a cost, for count of what is named, such as "a request".
 func (t *trial) addCost(c cost, count int, each string) (figures costFigures) {
-	t.SetCalls(c.calls)
+	t.SetCalls(c.calls, count)
 	figures.writes = t.Add("API writes "+each, c.calls.Writes()/float64(count), report.Count)
 	figures.pushes = t.Add("pushes", c.pushes, report.Count)
 	t.Add("manager's CPU", c.managerCPU, report.Seconds)

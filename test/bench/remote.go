@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -34,24 +35,28 @@ const (
 	emptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 )
 
-// remote is a Git repository that is served over HTTPS, and that sees what each push brings.
+// remote serves Git repositories over HTTPS, and sees what each push brings.
 type remote struct {
-	url, password string
-	authority     []byte
-	git, dir      string
-	server        *http.Server
+	password     string
+	authority    []byte
+	git, dir     string
+	server       *http.Server
+	repositories []*repository
 
-	delay  atomic.Int64
-	pushes atomic.Int64
-
-	// mu is held from the end of a push until its files are counted.
-	mu       sync.Mutex
-	tip      string
-	arrivals *tally
+	delay, pushes atomic.Int64
+	arrivals      atomic.Pointer[tally]
 }
 
-func startRemote(ctx context.Context, address string) (_ *remote, err error) {
-	r := &remote{password: rand.Text(), tip: emptyTree}
+// repository is one state store's.
+type repository struct {
+	url, dir string
+	// counting is held from the end of a push until its files are counted.
+	counting sync.Mutex
+	tip      string
+}
+
+func startRemote(ctx context.Context, address string, repositories int) (_ *remote, err error) {
+	r := &remote{password: rand.Text()}
 	if r.git, err = programs.Find(ctx, programs.Git, os.Stderr); err != nil {
 		return nil, err
 	}
@@ -63,28 +68,34 @@ func startRemote(ctx context.Context, address string) (_ *remote, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.dir, err = os.MkdirTemp("", "troth-bench-git-"); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			_ = os.RemoveAll(r.dir)
-		}
-	}()
-	if err := gitserver.Init(ctx, r.git, r.repository(), branch); err != nil {
-		return nil, err
-	}
-	// A hosted server's housekeeping takes nothing from the platform's cores.
-	if _, err := r.run(ctx, r.repository(), "config", "receive.autogc", "false"); err != nil {
-		return nil, err
-	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(address, "0"))
 	if err != nil {
 		return nil, err
 	}
-	r.url = "https://" + listener.Addr().String() + "/state.git"
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, listener.Close(), os.RemoveAll(r.dir))
+		}
+	}()
+	if r.dir, err = os.MkdirTemp("", "troth-bench-git-"); err != nil {
+		return nil, err
+	}
+	routes := http.NewServeMux()
+	for i := range repositories {
+		name := fmt.Sprintf("state-%d.git", i)
+		repo := &repository{url: "https://" + listener.Addr().String() + "/" + name, dir: filepath.Join(r.dir, name), tip: emptyTree}
+		if err := gitserver.Init(ctx, r.git, repo.dir, branch); err != nil {
+			return nil, err
+		}
+		// A hosted server's housekeeping takes nothing from the platform's cores.
+		if _, err := r.run(ctx, repo.dir, "config", "receive.autogc", "false"); err != nil {
+			return nil, err
+		}
+		routes.Handle("/"+name+"/", r.observe(repo, gitserver.Handler(r.git, repo.dir, gitUser, r.password)))
+		r.repositories = append(r.repositories, repo)
+	}
 	r.server = &http.Server{
-		Handler:           r.observe(gitserver.Handler(r.git, r.repository(), gitUser, r.password)),
+		Handler:           routes,
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}},
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          log.New(io.Discard, "", 0),
@@ -93,8 +104,6 @@ func startRemote(ctx context.Context, address string) (_ *remote, err error) {
 	return r, nil
 }
 
-func (r *remote) repository() string { return filepath.Join(r.dir, "state.git") }
-
 func (r *remote) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
@@ -102,8 +111,7 @@ func (r *remote) close() error {
 	if r.server.Shutdown(ctx) != nil {
 		_ = r.server.Close()
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.ignore()
 	return os.RemoveAll(r.dir)
 }
 
@@ -115,13 +123,24 @@ func (r *remote) run(ctx context.Context, dir string, args ...string) ([]byte, e
 
 // expect starts a tally of the measured files that are added or changed from now on.
 func (r *remote) expect() *tally {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.arrivals = newTally("files in Git")
-	return r.arrivals
+	arrivals := newTally("files in Git")
+	r.countInto(arrivals)
+	return arrivals
 }
 
-func (r *remote) observe(git http.Handler) http.Handler {
+// ignore stops the counting of files, which costs a process for each push.
+func (r *remote) ignore() { r.countInto(nil) }
+
+// countInto lets the counting of earlier pushes finish first.
+func (r *remote) countInto(arrivals *tally) {
+	for _, repo := range r.repositories {
+		repo.counting.Lock()
+		defer repo.counting.Unlock()
+	}
+	r.arrivals.Store(arrivals)
+}
+
+func (r *remote) observe(repo *repository, git http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if !strings.HasSuffix(request.URL.Path, "/git-receive-pack") {
 			git.ServeHTTP(w, request)
@@ -131,48 +150,47 @@ func (r *remote) observe(git http.Handler) http.Handler {
 		git.ServeHTTP(w, request)
 		at := time.Now()
 		r.pushes.Add(1)
-		// With no housekeeping the reference stays a file. It is missing only if the first push was refused.
-		tip, err := os.ReadFile(filepath.Join(r.repository(), "refs", "heads", branch))
+		tip, err := repo.readTip()
 		if errors.Is(err, os.ErrNotExist) {
 			return
 		}
-		r.mu.Lock()
+		repo.counting.Lock()
 		// The pusher does not wait for the counting.
 		go func() {
-			defer r.mu.Unlock()
-			if err == nil {
-				err = r.count(string(bytes.TrimSpace(tip)), at)
+			defer repo.counting.Unlock()
+			if arrivals := r.arrivals.Load(); arrivals != nil {
+				if err := errors.Join(err, r.count(arrivals, repo, tip, at)); err != nil {
+					arrivals.fail(err)
+				}
 			}
-			if err != nil && r.arrivals != nil {
-				r.arrivals.fail(err)
-			}
+			repo.tip = tip
 		}()
 	})
 }
 
-func (r *remote) count(tip string, at time.Time) error {
-	previous := r.tip
-	r.tip = tip
-	if r.arrivals == nil {
-		return nil
-	}
-	changed, err := r.run(context.Background(), r.repository(), "diff-tree", "-r", "-z", "--name-only", "--diff-filter=AM", previous, tip)
+// readTip needs no process: with no housekeeping, the reference stays a file.
+func (r *repository) readTip() (string, error) {
+	tip, err := os.ReadFile(filepath.Join(r.dir, "refs", "heads", branch))
+	return string(bytes.TrimSpace(tip)), err
+}
+
+func (r *remote) count(arrivals *tally, repo *repository, tip string, at time.Time) error {
+	changed, err := r.run(context.Background(), repo.dir, "diff-tree", "-r", "-z", "--name-only", "--diff-filter=AM", repo.tip, tip)
 	for file := range strings.SplitSeq(string(changed), "\x00") {
 		if path.Base(file) == measuredFile {
-			r.arrivals.add(file, at)
+			arrivals.add(file, at)
 		}
 	}
 	return err
 }
 
-// ignore stops the counting of files, which costs a process for each push.
-func (r *remote) ignore() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.arrivals = nil
-}
-
-func (r *remote) commits(ctx context.Context) (int, error) {
-	listed, err := r.run(ctx, r.repository(), "rev-list", "--all")
-	return bytes.Count(listed, []byte("\n")), err
+func (r *remote) commits(ctx context.Context) (count int, _ error) {
+	for _, repo := range r.repositories {
+		listed, err := r.run(ctx, repo.dir, "rev-list", "--all")
+		if err != nil {
+			return 0, err
+		}
+		count += bytes.Count(listed, []byte("\n"))
+	}
+	return count, nil
 }

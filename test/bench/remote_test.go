@@ -9,7 +9,7 @@ import (
 )
 
 var _ = It("counts the measured files that real pushes add or change", func(ctx SpecContext) {
-	r, err := startRemote(ctx, "127.0.0.1")
+	r, err := startRemote(ctx, "127.0.0.1", 2)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(r.close)
 	c, err := r.newClone(ctx, branch)
@@ -35,4 +35,11 @@ var _ = It("counts the measured files that real pushes add or change", func(ctx 
 	Expect(changed.size()).To(Equal(1))
 	Expect(r.pushes.Load()).To(BeEquivalentTo(3))
 	Expect(r.commits(ctx)).To(Equal(3))
+
+	By("pushing beside the branch")
+	tip, err := r.repositories[0].readTip()
+	Expect(err).NotTo(HaveOccurred())
+	Expect(r.plainPushes(ctx, 1)).To(HaveLen(1))
+	Expect(r.commits(ctx)).To(Equal(5))
+	Expect(r.repositories[0].readTip()).To(Equal(tip))
 }, SpecTimeout(2*time.Minute))

@@ -57,6 +57,11 @@ func restart(ctx context.Context, t *trial) error {
 	t.Time("a new request: Reconciled, the first", reconciled[0]).Against(t.alone.reconciled)
 	t.Time("a new request: in Git", inGit[1:]...).Against(t.alone.inGit).AtMost(2)
 	t.Time("a new request: Reconciled", reconciled[1:]...).Against(t.alone.reconciled).AtMost(2)
+	pushes, err := p.remote.plainPushes(ctx, restartSamples)
+	if err != nil {
+		return err
+	}
+	t.Time("a push by the git command, into this store", pushes...).Against(t.p())
 	if err := singles.delete(ctx); err != nil {
 		return err
 	}
@@ -119,7 +124,7 @@ func (t *trial) restartUndisturbed(ctx context.Context, p *promise) error {
 		return err
 	}
 	calls := after.Calls().Since(before.Calls())
-	t.SetCalls(calls)
+	t.SetCalls(calls, t.size)
 	if !p.sandbox {
 		// A run is counted when it ends, and its Job when it starts.
 		t.Add("pipelines run", max(manager.Sum(runsMetric), calls[jobCreation]), report.Count).AtMost(0)

@@ -41,8 +41,8 @@ func run(ctx context.Context, o options, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if o.timeout <= 0 || o.pushDelay < 0 {
-		return errors.New("--timeout must be above 0, and --push-delay not below")
+	if o.timeout <= 0 || o.stores <= 0 || o.pushDelay < 0 {
+		return errors.New("--timeout and --stores must be above 0, and --push-delay not below")
 	}
 	b := &bench{options: o, floors: map[string]float64{}}
 	defer func() { err = errors.Join(err, b.cleanUp(ctx)) }()
@@ -67,7 +67,7 @@ func (b *bench) runAll(ctx context.Context, steps []step) error {
 	if err != nil {
 		return err
 	}
-	all := report.Report{Started: time.Now().UTC().Truncate(time.Second), Platform: description, CPUs: runtime.NumCPU()}
+	all := report.Report{Started: time.Now().UTC().Truncate(time.Second), Platform: description, CPUs: runtime.NumCPU(), Stores: b.stores}
 	say("Measuring %s", description)
 	var failed []string
 	missed := 0

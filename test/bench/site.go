@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -24,7 +23,7 @@ const (
 	platformAPI = "/apis/platform.kratix.io/v1alpha1"
 )
 
-// site is one scenario's own namespace, Git remote, state store, Destinations and Promises.
+// site is one scenario's own namespace, Git remote, state stores, Destinations and Promises.
 type site struct {
 	*platform
 	id     string
@@ -38,7 +37,7 @@ func (b *bench) newSite(ctx context.Context, p *platform, destinations int) (*si
 	if err := b.clear(ctx); err != nil {
 		return nil, err
 	}
-	remote, err := startRemote(ctx, p.address)
+	remote, err := startRemote(ctx, p.address, max(1, min(b.stores, destinations)))
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +57,8 @@ func (s *site) meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Labels: s.labels()}
 }
 
+func (s *site) numbered(i int) string { return fmt.Sprintf("%s-%d", s.id, i) }
+
 func (s *site) labels() map[string]string { return map[string]string{siteLabel: s.id} }
 
 func (s *site) path(group, resource string) string {
@@ -74,21 +75,26 @@ func (s *site) addDestinations(ctx context.Context, count int) error {
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.id, Name: "git"},
 		Data:       map[string][]byte{"username": []byte(gitUser), "password": []byte(s.remote.password), "ca.crt": s.remote.authority},
 	}
-	store := &api.GitStateStore{ObjectMeta: s.meta(s.id), Spec: api.GitStateStoreSpec{
-		StateStoreCore: api.StateStoreCore{SecretRef: &corev1.SecretReference{Namespace: s.id, Name: secret.Name}},
-		URL:            s.remote.url, Branch: branch, AuthMethod: api.AuthBasic,
-	}}
-	if err := errors.Join(s.Create(ctx, secret), s.Create(ctx, store)); err != nil {
+	if err := s.Create(ctx, secret); err != nil {
 		return err
 	}
-	if err := s.await(ctx, 1, s.own("ready state stores", platformAPI+"/gitstatestores"), holds(meta.ReadyCondition)); err != nil {
+	stores := len(s.remote.repositories)
+	for i, repo := range s.remote.repositories {
+		if err := s.Create(ctx, &api.GitStateStore{ObjectMeta: s.meta(s.numbered(i)), Spec: api.GitStateStoreSpec{
+			StateStoreCore: api.StateStoreCore{SecretRef: &corev1.SecretReference{Namespace: s.id, Name: secret.Name}},
+			URL:            repo.url, Branch: branch, AuthMethod: api.AuthBasic,
+		}}); err != nil {
+			return err
+		}
+	}
+	if err := s.await(ctx, stores, s.own("ready state stores", platformAPI+"/gitstatestores"), holds(meta.ReadyCondition)); err != nil {
 		return err
 	}
 	destinations, err := encode(count, func(i int) any {
-		name := fmt.Sprintf("%s-%d", s.id, i)
+		name, store := s.numbered(i), api.StateStoreReference{Kind: api.GitStateStoreKind, Name: s.numbered(i % stores)}
 		return api.Destination{
 			TypeMeta: metav1.TypeMeta{APIVersion: api.GroupVersion.String(), Kind: "Destination"}, ObjectMeta: s.meta(name),
-			Spec: api.DestinationSpec{Path: name, StrictMatchLabels: true, StateStoreRef: api.StateStoreReference{Kind: api.GitStateStoreKind, Name: s.id}},
+			Spec: api.DestinationSpec{Path: name, StrictMatchLabels: true, StateStoreRef: store},
 		}
 	})
 	if err != nil {

@@ -18,6 +18,7 @@ type tally struct {
 	mu      sync.Mutex
 	members map[string]bool
 	reached []time.Time
+	latest  time.Time
 	// hint is the last thing that was said by a name that is not a member.
 	hint    string
 	failure error
@@ -42,8 +43,12 @@ func (t *tally) update(change func()) {
 func (t *tally) add(name string, at time.Time) {
 	t.update(func() {
 		t.members[name] = true
+		// Pushes to two repositories may be counted out of order.
+		if at.After(t.latest) {
+			t.latest = at
+		}
 		if len(t.members) > len(t.reached) {
-			t.reached = append(t.reached, at)
+			t.reached = append(t.reached, t.latest)
 		}
 	})
 }

@@ -21,7 +21,9 @@ var _ = Describe("a tally", func() {
 		t.remove("a", "")
 		t.add("b", time.Unix(3, 0))
 		t.add("c", time.Unix(4, 0))
+		t.add("counted late", time.Unix(3, 0))
 		Expect(t.await(ctx, 1)).To(Equal(time.Unix(1, 0)))
+		Expect(t.await(ctx, 3)).To(Equal(time.Unix(4, 0)))
 		Expect(t.await(ctx, 2)).To(Equal(time.Unix(4, 0)))
 	})
 

@@ -25,7 +25,9 @@ type Report struct {
 	// Platform says what was measured.
 	Platform string `json:"platform"`
 	// CPUs are those of the machine that ran the benchmark.
-	CPUs    int       `json:"cpus"`
+	CPUs int `json:"cpus"`
+	// Stores is the number over which Destinations were spread.
+	Stores  int       `json:"stores"`
 	Results []*Result `json:"results"`
 }
 
@@ -36,6 +38,8 @@ type Result struct {
 	Figures  []*Figure `json:"figures"`
 	// Calls are those that the API server counted meanwhile: writes first, then by number.
 	Calls []CallCount `json:"calls,omitempty"`
+	// Items is the number of requests, or whatever else was made, among which the calls are shared.
+	Items int `json:"items,omitempty"`
 	// Error says why the scenario did not finish.
 	Error string `json:"error,omitempty"`
 }
@@ -90,9 +94,9 @@ func (r *Result) Time(name string, times ...time.Duration) *Figure {
 	return figure
 }
 
-// SetCalls records the calls to the API server.
-func (r *Result) SetCalls(calls scrape.Calls) {
-	r.Calls = nil
+// SetCalls records the calls to the API server that so many items caused.
+func (r *Result) SetCalls(calls scrape.Calls, items int) {
+	r.Calls, r.Items = nil, items
 	for call, count := range calls {
 		r.Calls = append(r.Calls, CallCount{Call: call, Count: count})
 	}

@@ -74,8 +74,8 @@ burst/job=4   VALUE   RANGE   FLOOR       RATIO   TARGET
 	})
 
 	It("is JSON, with its samples in their order", func() {
-		result.SetCalls(scrape.Calls{{Resource: "works", Verb: "POST", Code: "201"}: 4})
-		Expect(json.Marshal(result)).To(MatchJSON(`{"scenario": "burst/job", "size": 4, "figures": [
+		result.SetCalls(scrape.Calls{{Resource: "works", Verb: "POST", Code: "201"}: 4}, 5)
+		Expect(json.Marshal(result)).To(MatchJSON(`{"scenario": "burst/job", "size": 4, "items": 5, "figures": [
 			{"name": "in Git", "value": 1.5, "unit": "s", "samples": [3, 1, 1.5],
 			 "floor": {"name": "J", "value": 0.5}, "ratio": 3, "target": {"atMost": 2, "met": false}},
 			{"name": "commits", "value": 0, "target": {"atMost": 0, "met": true}}
@@ -85,7 +85,7 @@ burst/job=4   VALUE   RANGE   FLOOR       RATIO   TARGET
 	It("lists writes before reads, and the commonest first", func() {
 		result.SetCalls(scrape.Calls{
 			{Resource: "works", Verb: "GET", Code: "200"}: 40, {Resource: "works", Verb: "POST", Code: "201"}: 4, {Resource: "works/status", Verb: "PATCH", Code: "409"}: 6,
-		})
+		}, 4)
 		Expect("\n" + result.CallsTable()).To(Equal(`
   RESOURCE       VERB    CODE   CALLS   EACH
   works/status   PATCH   409    6       1.5

@@ -41,14 +41,14 @@ func (f *Figure) row() []string {
 	return []string{"  " + f.Name, f.Unit.format(f.Value), spread, floor, ratio, target}
 }
 
-// CallsTable shows the calls to the API server, in all and divided by the scenario's size.
+// CallsTable shows the calls to the API server, in all and for each item.
 func (r *Result) CallsTable() string {
 	if len(r.Calls) == 0 {
 		return ""
 	}
 	rows := [][]string{{"  RESOURCE", "VERB", "CODE", "CALLS", "EACH"}}
 	for _, call := range r.Calls {
-		rows = append(rows, []string{"  " + call.Resource, call.Verb, call.Code, number(call.Count), number(call.Count / float64(r.Size))})
+		rows = append(rows, []string{"  " + call.Resource, call.Verb, call.Code, number(call.Count), number(call.Count / float64(r.Items))})
 	}
 	return align(rows)
 }
