@@ -60,6 +60,8 @@ func validate(pipeline *api.Pipeline, at *field.Path) field.ErrorList {
 	if limit := spec.JobOptions.BackoffLimit; limit != nil && *limit < 0 {
 		problems = append(problems, field.Invalid(at.Child("jobOptions", "backoffLimit"), *limit, "must not be negative"))
 	}
+	_, refused := ReadExecution(spec.Execution, at.Child("execution"))
+	problems = append(problems, refused...)
 	containers := sets.New[string]()
 	for i, container := range spec.Containers {
 		at := at.Child("containers").Index(i)
@@ -92,6 +94,7 @@ func validateEvaluated(spec *api.PipelineSpec, at *field.Path) (problems field.E
 		{"nodeSelector", len(spec.NodeSelector) > 0}, {"tolerations", len(spec.Tolerations) > 0},
 		{"restartPolicy", spec.RestartPolicy != ""}, {"jobOptions", spec.JobOptions.BackoffLimit != nil},
 		{"rbac", spec.RBAC.ServiceAccount != "" || len(spec.RBAC.Permissions) > 0},
+		{"execution", spec.Execution != api.Execution{}},
 	} {
 		if setting.set {
 			problems = append(problems, field.Forbidden(at.Child(setting.name), "applies only to a pipeline of containers; leave it out"))

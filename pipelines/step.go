@@ -44,6 +44,12 @@ type Ref struct {
 	Namespace string `json:"namespace"`
 }
 
+// Revision identifies a Promise's spec. One that is edited keeps its Version, and gets another Hash.
+type Revision struct {
+	Version string `json:"version"`
+	Hash    string `json:"hash"`
+}
+
 // Run is everything that a step is given.
 type Run struct {
 	Ref
@@ -55,6 +61,8 @@ type Run struct {
 	Plural string
 	// Inputs is a hash of the spec and Promise that the workflow started from.
 	Inputs string
+	// Revision is that of the Promise which Pipeline comes from.
+	Revision Revision
 	// SharedNamespace is true when the Promise sets pipelineNamespace.
 	SharedNamespace bool
 	// DryRun is true when the output goes only to a dry-run Destination.
@@ -108,6 +116,15 @@ type Executor interface {
 	Stop(ctx context.Context, ref Ref) error
 	// Prune removes an owner's runs but for the newest keep of each pipeline. With 0 it ends and removes them all.
 	Prune(ctx context.Context, owner Owner, keep int) error
+}
+
+// Pools is what an Executor adds if it keeps pods up between runs.
+type Pools interface {
+	// Retain closes a Promise's pools but for those of its current revision, and of the other versions that it still has.
+	Retain(promise string, current Revision, versions []string)
+	// Obstacle says why runs like this one are Jobs though they are meant to be warm, or "" if they are not. It needs no Object.
+	// The answer is not known while it depends on a registry that no run has asked. The Promise is woken when it changes.
+	Obstacle(like *Run) (why string, known bool)
 }
 
 // Sink is the workflow's side of an Executor.

@@ -20,7 +20,7 @@ const (
 	forwardDialTimeout = 2 * time.Second
 )
 
-// forwarding passes uploads on to the leader, which checks them, while another replica is that.
+// forwarding passes uploads and the connections of warm pods on to the leader, which checks them, while another replica is that.
 func forwarding(term *leadership.Term, trust *authority.Keeper, own http.Handler) http.Handler {
 	return http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
 		address, outdated := term.Leader()

@@ -20,8 +20,13 @@ import (
 	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/container/job"
+	"github.com/troth-platform/troth/pipelines/container/warm"
 	"github.com/troth-platform/troth/pipelines/runner"
+	"github.com/troth-platform/troth/pipelines/runner/wire"
 )
+
+// A warm pod is no Job's. The manager could have had the same pod made through one.
+// +kubebuilder:rbac:groups="",resources=pods,verbs=create
 
 const (
 	serviceName = "troth-manager"
@@ -42,13 +47,17 @@ func (r *replica) addJobExecutor(ctx context.Context) (pipelines.Executor, error
 		return nil, err
 	}
 	var address atomic.Pointer[string]
+	endpoint := func() job.Endpoint {
+		return job.Endpoint{Image: image, Address: *address.Load(), Roots: r.trust.Current().Roots()}
+	}
 	executor, err := job.NewExecutor(ctx, r.setup.Clients, r.GetCache(), r.setup.Hub, job.Options{
-		Endpoint: func() job.Endpoint {
-			return job.Endpoint{Image: image, Address: *address.Load(), Roots: r.trust.Current().Roots()}
-		},
-		MaxStarting: r.setup.Settings.Workflows.Jobs.MaxStarting,
+		Endpoint: endpoint, MaxStarting: r.setup.Settings.Workflows.Jobs.MaxStarting,
 	})
 	if err != nil {
+		return nil, err
+	}
+	pools := warm.New(ctx, warm.Options{Cluster: warm.InCluster(r.setup.Clients, executor), Jobs: executor, Sink: r.setup.Hub, Endpoint: endpoint})
+	if err := pools.Watch(ctx, r.GetCache()); err != nil {
 		return nil, err
 	}
 	if err := r.followService(ctx, &address, executor.EndpointChanged); err != nil {
@@ -59,11 +68,14 @@ func (r *replica) addJobExecutor(ctx context.Context) (pipelines.Executor, error
 		return nil, err
 	}
 	r.trust.replaced = executor.EndpointChanged
-	uploads := executor.Uploads(r.Elected())
+	routes := http.NewServeMux()
+	routes.Handle(runner.UploadPath, executor.Uploads(r.Elected()))
+	routes.Handle("GET "+wire.Path, pools)
+	var uploads http.Handler = routes
 	if r.term != nil {
 		uploads = forwarding(r.term, &r.trust.Keeper, uploads)
 	}
-	return executor, cmp.Or(r.Add(manager.RunnableFunc(executor.Lead)), r.Add(&manager.Server{
+	return pools, cmp.Or(r.Add(manager.RunnableFunc(executor.Lead)), r.Add(manager.RunnableFunc(pools.Lead)), r.Add(&manager.Server{
 		Name: "upload", Listener: tls.NewListener(listener, r.trust.Serving(runner.ServerName)), ShutdownTimeout: new(shutdownTimeout),
 		Server: &http.Server{
 			Handler: uploads, ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout,

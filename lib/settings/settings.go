@@ -56,6 +56,7 @@ type Workflows struct {
 	SecurityContext       *corev1.SecurityContext      `json:"defaultContainerSecurityContext"`
 	ImagePullPolicy       corev1.PullPolicy            `json:"defaultImagePullPolicy"`
 	Resources             *corev1.ResourceRequirements `json:"defaultContainerResources"`
+	ExecutionMode         api.ExecutionMode            `json:"defaultExecutionMode"`
 	Jobs                  Jobs                         `json:"jobOptions"`
 }
 
@@ -153,6 +154,9 @@ func (s *Settings) check() error {
 	case "", corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever:
 	default:
 		return fmt.Errorf("workflows.defaultImagePullPolicy must be Always, IfNotPresent or Never, not %q", s.Workflows.ImagePullPolicy)
+	}
+	if mode := s.Workflows.ExecutionMode; mode != "" && mode != api.ExecutionJob && mode != api.ExecutionWarm {
+		return fmt.Errorf("workflows.defaultExecutionMode must be Job or Warm, not %q", mode)
 	}
 	if limit := s.Workflows.Jobs.BackoffLimit; limit != nil && *limit < 0 {
 		return errors.New("workflows.jobOptions.defaultBackoffLimit must not be negative")

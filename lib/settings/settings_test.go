@@ -23,6 +23,7 @@ workflows:
   reconcileAfterFailure: false
   defaultContainerSecurityContext: {runAsUser: 7}
   defaultImagePullPolicy: Never
+  defaultExecutionMode: Warm
   defaultContainerResources:
     limits: {cpu: 1}
   jobOptions: {defaultBackoffLimit: 0, podTTLSecondsAfterFinished: 60, maxStarting: 3}
@@ -46,7 +47,7 @@ var _ = DescribeTable("every setting is read from a file",
 		Expect(settings.Parse([]byte(save(everything)))).To(Equal(settings.Settings{
 			JobsKept: 2, Interval: seconds(10), StoreInterval: seconds(10), BindingStrategy: settings.Pinned, Features: settings.Features{DryRun: true},
 			Workflows: settings.Workflows{
-				SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(7))}, ImagePullPolicy: corev1.PullNever,
+				SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(7))}, ImagePullPolicy: corev1.PullNever, ExecutionMode: "Warm",
 				Resources: &corev1.ResourceRequirements{Limits: corev1.ResourceList{"cpu": resource.MustParse("1")}},
 				Jobs:      settings.Jobs{BackoffLimit: new(int32(0)), PodTTLSeconds: 60, MaxStarting: 3},
 			},
@@ -99,6 +100,7 @@ var _ = DescribeTable("a bad file is refused, with the setting's name",
 		Expect(settings.Parse([]byte(text))).Error().To(MatchError(ContainSubstring(cause)))
 	},
 	Entry(nil, "workflows: {jobOptions: {maxStarting: 0}}", "maxStarting"),
+	Entry(nil, "workflows: {defaultExecutionMode: warm}", "defaultExecutionMode"),
 	Entry(nil, "reconciliationInterval: 1d", "reconciliationInterval"),
 	Entry(nil, "controllerLeaderElection: {retryPeriod: 5}", "controllerLeaderElection.retryPeriod"),
 	Entry(nil, "controllerLeaderElection: {leaseDuration: 5s}", "leaseDuration (5s) > renewDeadline (10s)"),

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -54,20 +55,15 @@ func Pod(run *pipelines.Run) corev1.PodTemplateSpec {
 			Volumes:            append([]corev1.Volume{scratch(InputVolume), scratch(OutputVolume), scratch(MetadataVolume)}, spec.Volumes...),
 		},
 	}
-	mounts := []corev1.VolumeMount{
-		{Name: InputVolume, MountPath: bundle.InputDir, SubPath: InputSubPath, ReadOnly: true},
-		{Name: OutputVolume, MountPath: bundle.OutputDir},
-		{Name: MetadataVolume, MountPath: bundle.MetadataDir},
-	}
 	for _, c := range spec.Containers {
 		pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{
 			Name:                     c.Name,
 			Image:                    c.Image,
 			Command:                  c.Command,
 			Args:                     c.Args,
-			Env:                      append(environment(run), c.Env...),
+			Env:                      append(Environment(run), c.Env...),
 			EnvFrom:                  c.EnvFrom,
-			VolumeMounts:             slices.Concat(mounts, c.VolumeMounts),
+			VolumeMounts:             slices.Concat(ContractMounts(), c.VolumeMounts),
 			ImagePullPolicy:          cmp.Or(c.ImagePullPolicy, run.Defaults.ImagePullPolicy),
 			SecurityContext:          cmp.Or(c.SecurityContext, run.Defaults.SecurityContext.DeepCopy()),
 			Resources:                ptr.Deref(c.Resources, DefaultResources(run)),
@@ -75,6 +71,15 @@ func Pod(run *pipelines.Run) corev1.PodTemplateSpec {
 		})
 	}
 	return pod
+}
+
+// ContractMounts are the three folders that every container has.
+func ContractMounts() []corev1.VolumeMount {
+	return []corev1.VolumeMount{
+		{Name: InputVolume, MountPath: bundle.InputDir, SubPath: InputSubPath, ReadOnly: true},
+		{Name: OutputVolume, MountPath: bundle.OutputDir},
+		{Name: MetadataVolume, MountPath: bundle.MetadataDir},
+	}
 }
 
 // LegacyMounts are the folders of the 2022 format. Its images build in /input, so that is writable.
@@ -124,7 +129,15 @@ func DefaultResources(run *pipelines.Run) corev1.ResourceRequirements {
 
 // ExitCause words a container's failure, with the end of its log.
 func ExitCause(name string, exitCode int, log string) string {
-	cause := fmt.Sprintf("container %q exited with code %d", name, exitCode)
+	return withLog(fmt.Sprintf("container %q exited with code %d", name, exitCode), log)
+}
+
+// TimeoutCause words a container's being stopped at its run's time limit.
+func TimeoutCause(name string, limit time.Duration, log string) string {
+	return withLog(fmt.Sprintf("container %q was stopped at the execution.timeout of %s", name, limit), log)
+}
+
+func withLog(cause, log string) string {
 	log = strings.TrimSpace(log[max(0, len(log)-causeLogBytes):])
 	if log == "" {
 		return cause + " and logged nothing"
@@ -162,7 +175,8 @@ func labels(run *pipelines.Run) map[string]string {
 	return all
 }
 
-func environment(run *pipelines.Run) []corev1.EnvVar {
+// Environment is what the contract gives every container.
+func Environment(run *pipelines.Run) []corev1.EnvVar {
 	kind := run.Object.GroupVersionKind()
 	variables := []corev1.EnvVar{
 		{Name: "KRATIX_WORKFLOW_TYPE", Value: run.Owner.WorkflowType()},

@@ -1,5 +1,5 @@
-// Package runner is Troth's part of a pipeline's pod: it uploads what the
-// author's containers left. It links no Kubernetes library, so it starts at once.
+// Package runner is Troth's part of a pipeline's pod: it uploads what the author's containers
+// left, and its packages run a warm pod. It links no Kubernetes library, so it starts at once.
 package runner
 
 import (
@@ -56,13 +56,13 @@ type Uploader struct {
 // Upload retries until the manager has stored the result or ctx ends. Giving up
 // sooner would count an absent manager as the pipeline's failure.
 func (u Uploader) Upload(ctx context.Context, result *bundle.Bundle) error {
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(u.Authority) {
-		return fmt.Errorf("%s holds no certificate", AuthorityVariable)
+	config, err := u.trust()
+	if err != nil {
+		return err
 	}
 	client := &http.Client{Timeout: attemptTimeout, Transport: &http.Transport{
 		DialContext:     (&net.Dialer{Timeout: dialTimeout}).DialContext,
-		TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: ServerName, MinVersion: tls.VersionTLS13},
+		TLSClientConfig: config,
 		// A new connection may reach the leader, where the last one did not.
 		DisableKeepAlives: true,
 	}}
@@ -85,26 +85,45 @@ func (u Uploader) Upload(ctx context.Context, result *bundle.Bundle) error {
 }
 
 func (u Uploader) attempt(ctx context.Context, client *http.Client, body []byte) error {
-	// The kubelet renews the token, so it is read each time.
-	token, err := os.ReadFile(u.TokenFile)
+	request, err := u.request(ctx, http.MethodPost, UploadPath, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+u.Address+UploadPath, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+string(token))
 	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusNoContent {
-		reply, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-		return fmt.Errorf("%s: %s", response.Status, strings.TrimSpace(string(reply)))
+		return refusal(response)
 	}
 	return nil
+}
+
+func (u Uploader) trust() (*tls.Config, error) {
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(u.Authority) {
+		return nil, fmt.Errorf("%s holds no certificate", AuthorityVariable)
+	}
+	return &tls.Config{RootCAs: roots, ServerName: ServerName, MinVersion: tls.VersionTLS13}, nil
+}
+
+func (u Uploader) request(ctx context.Context, method, path string, body io.Reader) (*http.Request, error) {
+	// The kubelet renews the token, so it is read each time.
+	token, err := os.ReadFile(u.TokenFile)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, method, "https://"+u.Address+path, body)
+	if err == nil {
+		request.Header.Set("Authorization", "Bearer "+string(token))
+	}
+	return request, err
+}
+
+func refusal(response *http.Response) error {
+	reply, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	return fmt.Errorf("%s: %s", response.Status, strings.TrimSpace(string(reply)))
 }
 
 // Unpack writes the gzipped file packed as object.yaml in dir, for any user to read.

@@ -12,6 +12,7 @@ const (
 	ScheduleSucceededCondition          = "ScheduleSucceeded"
 	SecretsEncryptedCondition           = "SecretsEncrypted"
 	UpgradeSucceededCondition           = "UpgradeSucceeded"
+	WarmCondition                       = "Warm"
 	WorksSucceededCondition             = "WorksSucceeded"
 	WriteSucceededCondition             = "WriteSucceeded"
 )

@@ -34,6 +34,8 @@ const (
 	ReleaseNameLabel       = "kratix.io/promise-release-name"
 	// RunLabel holds the id of the run that a Job or pod executes.
 	RunLabel = "troth.dev/run"
+	// PoolLabel marks a warm pod, and holds the id of its pool. Its RunLabel is "warm".
+	PoolLabel = "troth.dev/pool"
 	// PlacementLabel marks an object on a worker as its agent's, and holds the id of the placement that owns it.
 	PlacementLabel = "troth.dev/placement"
 	// ConnectionLabel marks a Secret of connection details.

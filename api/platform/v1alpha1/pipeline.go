@@ -34,6 +34,31 @@ type PipelineSpec struct {
 	RestartPolicy corev1.RestartPolicy `json:"restartPolicy,omitempty"`
 	JobOptions    JobOptions           `json:"jobOptions,omitzero"`
 	RBAC          PipelineRBAC         `json:"rbac,omitzero"`
+	// Execution says whether each run is a Job, or takes place in a pod that stays up.
+	Execution Execution `json:"execution,omitzero"`
+}
+
+// ExecutionMode is how a pipeline's containers are run.
+type ExecutionMode string
+
+// The modes of execution.
+const (
+	// ExecutionJob gives each run a pod of its own.
+	ExecutionJob ExecutionMode = "Job"
+	// ExecutionWarm runs one after another in pods that stay up.
+	ExecutionWarm ExecutionMode = "Warm"
+)
+
+// Execution chooses how a pipeline's containers are run. All but the mode is for warm pods.
+type Execution struct {
+	// Mode is Job or Warm. The default is the setting workflows.defaultExecutionMode, or else Job.
+	Mode ExecutionMode `json:"mode,omitempty"`
+	// MaxPods is how many pods the pipeline may have in one namespace, from 1 to 100. The default is 10.
+	MaxPods *int32 `json:"maxPods,omitempty"`
+	// Timeout is how long one try of a run may take, from 1s to 24h. The default is 10m.
+	Timeout string `json:"timeout,omitempty"`
+	// IdleTimeout is how long a pod stays up with nothing to run, from 1s to 1h. The default is 5m.
+	IdleTimeout string `json:"idleTimeout,omitempty"`
 }
 
 // IsEvaluated reports whether the manager works out the pipeline's output itself, with no container.

@@ -153,6 +153,12 @@ func diagnosePod(seen observed) pipelines.State {
 	return after(seen.pod.CreationTimestamp.Add(warningPatience).Sub(seen.now), "its pod cannot start: "+why)
 }
 
+// Ending says why a pod that is no Job's stopped short, if it did, and whether that is because the cluster took it away.
+func Ending(pod *corev1.Pod) (cause string, disrupted bool) {
+	end := endingOf(pod)
+	return end.cause, end.disrupted
+}
+
 // exitCause is about the container that is failing now, not one that has since succeeded.
 func exitCause(pod *corev1.Pod) string {
 	for _, status := range statuses(pod) {

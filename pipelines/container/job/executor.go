@@ -50,6 +50,7 @@ type Executor struct {
 	endpoint func() Endpoint
 	sink     pipelines.Sink
 	lanes    *lanes
+	gate     gate
 	// leadingSince is when this replica began to take uploads.
 	leadingSince atomic.Pointer[time.Time]
 	// created holds the runs whose Jobs the cache may not show yet.
@@ -164,6 +165,13 @@ func (e *Executor) jobState(ctx context.Context, ref pipelines.Ref) (pipelines.S
 	}
 	seen.warnings = warnings.Items
 	return diagnose(seen), nil
+}
+
+// Obstruction says what keeps a pod that is no Job's from starting, if anything does.
+func (e *Executor) Obstruction(ctx context.Context, pod *corev1.Pod) (string, error) {
+	var warnings corev1.EventList
+	err := e.clients.List(ctx, &warnings, client.MatchingFields{subjectIndex: string(pod.UID)})
+	return diagnosePod(observed{pod: pod, warnings: warnings.Items, now: time.Now()}).Cause, err
 }
 
 // Stop suspends the run's Job, which ends its pods and keeps it in the history.

@@ -36,10 +36,10 @@ const (
 	tokenVolume     = "troth-token"
 	packedVolume    = "troth-packed-input"
 
-	// audience keeps the upload token from being of any use at the API server.
-	audience     = "troth.dev/upload"
-	tokenSeconds = 3600
-	runnerUser   = 65532
+	// uploadAudience keeps the upload token from being of any use at the API server.
+	uploadAudience = "troth.dev/upload"
+	tokenSeconds   = 3600
+	runnerUser     = 65532
 	// maxAnnotatedInput leaves room, below the limit of 256 KiB, for the pipeline's own annotations.
 	maxAnnotatedInput = 192 << 10
 )
@@ -180,7 +180,7 @@ func packInput(pod *corev1.PodSpec, run *pipelines.Run, input []byte, meta metav
 
 	meta.Name = inputSecretName(meta.Labels[api.RunLabel])
 	const mounted = "/kratix"
-	unpack := runnerContainer(unpackContainer, run, endpoint, "unpack", path.Join(mounted, container.InputSubPath))
+	unpack := RunnerContainer(unpackContainer, run, endpoint, "unpack", path.Join(mounted, container.InputSubPath))
 	unpack.VolumeMounts = []corev1.VolumeMount{
 		{Name: container.InputVolume, MountPath: mounted},
 		{Name: packedVolume, MountPath: path.Dir(runner.PackedInputFile), ReadOnly: true},
@@ -191,25 +191,30 @@ func packInput(pod *corev1.PodSpec, run *pipelines.Run, input []byte, meta metav
 }
 
 func addUploader(pod *corev1.PodSpec, run *pipelines.Run, endpoint Endpoint) {
-	upload := runnerContainer(uploadContainer, run, endpoint, "upload", string(run.Action))
-	upload.Env = []corev1.EnvVar{
-		{Name: runner.AddressVariable, Value: endpoint.Address},
-		{Name: runner.AuthorityVariable, Value: string(slices.Concat(endpoint.Roots...))},
-	}
+	upload := RunnerContainer(uploadContainer, run, endpoint, "upload", string(run.Action))
 	upload.VolumeMounts = []corev1.VolumeMount{
 		{Name: container.OutputVolume, MountPath: bundle.OutputDir, ReadOnly: true},
 		{Name: container.MetadataVolume, MountPath: bundle.MetadataDir, ReadOnly: true},
-		{Name: tokenVolume, MountPath: path.Dir(runner.TokenFile), ReadOnly: true},
 	}
-	pod.Containers = []corev1.Container{upload}
+	AddCaller(pod, upload, endpoint, uploadAudience)
+}
+
+// AddCaller adds the container of ours that calls the manager, which alone gets the pod's token for audience.
+func AddCaller(pod *corev1.PodSpec, caller corev1.Container, endpoint Endpoint, audience string) {
+	caller.Env = []corev1.EnvVar{
+		{Name: runner.AddressVariable, Value: endpoint.Address},
+		{Name: runner.AuthorityVariable, Value: string(slices.Concat(endpoint.Roots...))},
+	}
+	caller.VolumeMounts = append(caller.VolumeMounts, corev1.VolumeMount{Name: tokenVolume, MountPath: path.Dir(runner.TokenFile), ReadOnly: true})
+	pod.Containers = append(pod.Containers, caller)
 	token := corev1.ServiceAccountTokenProjection{Audience: audience, ExpirationSeconds: new(int64(tokenSeconds)), Path: path.Base(runner.TokenFile)}
 	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: tokenVolume, VolumeSource: corev1.VolumeSource{
 		Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{{ServiceAccountToken: &token}}},
 	}})
 }
 
-// runnerContainer fits the restricted Pod Security level.
-func runnerContainer(name string, run *pipelines.Run, endpoint Endpoint, args ...string) corev1.Container {
+// RunnerContainer runs troth-runner, and fits the restricted Pod Security level.
+func RunnerContainer(name string, run *pipelines.Run, endpoint Endpoint, args ...string) corev1.Container {
 	return corev1.Container{
 		Name:                     name,
 		Image:                    endpoint.Image,

@@ -31,12 +31,13 @@ const (
 	storeTimeout = 2 * time.Minute
 )
 
-var errNotARun = errors.New("the token is not that of a pipeline's pod")
+// ErrNotARun refuses a token.
+var ErrNotARun = errors.New("the token is not that of a pipeline's pod")
 
 // Uploads serves the route to which runners send their results. Until leading
 // is closed it answers 503, and the runner tries again.
 func (e *Executor) Uploads(leading <-chan struct{}) http.Handler {
-	routes, gate := http.NewServeMux(), newGate()
+	routes := http.NewServeMux()
 	routes.HandleFunc("POST "+runner.UploadPath, func(reply http.ResponseWriter, request *http.Request) {
 		select {
 		case <-leading:
@@ -44,7 +45,7 @@ func (e *Executor) Uploads(leading <-chan struct{}) http.Handler {
 			http.Error(reply, "this replica is not the leader", http.StatusServiceUnavailable)
 			return
 		}
-		if code, err := e.receive(reply, request, gate); err != nil {
+		if code, err := e.receive(reply, request); err != nil {
 			http.Error(reply, err.Error(), code)
 			return
 		}
@@ -53,12 +54,12 @@ func (e *Executor) Uploads(leading <-chan struct{}) http.Handler {
 	return routes
 }
 
-func (e *Executor) receive(reply http.ResponseWriter, request *http.Request, gate gate) (int, error) {
+func (e *Executor) receive(reply http.ResponseWriter, request *http.Request) (int, error) {
 	ctx, cancel := context.WithTimeout(request.Context(), storeTimeout)
 	defer cancel()
 	ref, err := e.identify(ctx, strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer "))
-	if errors.Is(err, errNotARun) || apierrors.IsNotFound(err) {
-		return http.StatusUnauthorized, errNotARun
+	if errors.Is(err, ErrNotARun) || apierrors.IsNotFound(err) {
+		return http.StatusUnauthorized, ErrNotARun
 	}
 	if err != nil {
 		return http.StatusServiceUnavailable, fmt.Errorf("checking the token: %w", err)
@@ -69,7 +70,7 @@ func (e *Executor) receive(reply http.ResponseWriter, request *http.Request, gat
 	e.uploading.Set(ref, deadline, storeTimeout+uploadPatience)
 	turn, endTurn := context.WithTimeout(ctx, turnTimeout)
 	defer endTurn()
-	grow, leave, err := gate.enter(turn, e.tenantOf(ref))
+	grow, leave, err := e.gate.enter(turn, e.tenantOf(ref))
 	if err != nil {
 		return http.StatusServiceUnavailable, err
 	}
@@ -92,37 +93,53 @@ func (e *Executor) tenantOf(ref pipelines.Ref) string {
 	return ref.Namespace
 }
 
-// identify follows a token to its pod, and the pod to its Job, so that a run speaks only for itself.
-func (e *Executor) identify(ctx context.Context, token string) (pipelines.Ref, error) {
+// Admit gives a result that arrives in another way a place among the uploads. Call grow before it takes up more memory, and leave once it takes none.
+func (e *Executor) Admit(ctx context.Context, tenant string) (grow func(size int64) error, leave func(), err error) {
+	return e.gate.enter(ctx, tenant)
+}
+
+// PodOf gives the pod to which a token for audience is bound, and the name of its service account.
+func (e *Executor) PodOf(ctx context.Context, token, audience string) (_ *corev1.Pod, account string, _ error) {
 	if token == "" {
-		return pipelines.Ref{}, errNotARun
+		return nil, "", ErrNotARun
 	}
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{audience}}}
 	if err := e.clients.Create(ctx, review); err != nil {
-		return pipelines.Ref{}, err
+		return nil, "", err
 	}
 	user := review.Status.User
 	account, isAccount := strings.CutPrefix(user.Username, "system:serviceaccount:")
-	namespace, _, _ := strings.Cut(account, ":")
+	namespace, account, _ := strings.Cut(account, ":")
 	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, audience) || !isAccount || len(user.Extra[podNameExtra]) != 1 {
-		return pipelines.Ref{}, errNotARun
+		return nil, "", ErrNotARun
 	}
-
 	var pod corev1.Pod
 	if err := e.clients.Find(ctx, client.ObjectKey{Namespace: namespace, Name: user.Extra[podNameExtra][0]}, &pod); err != nil {
+		return nil, "", err
+	}
+	if !slices.Contains(user.Extra[podUIDExtra], string(pod.UID)) {
+		return nil, "", ErrNotARun
+	}
+	return &pod, account, nil
+}
+
+// identify follows a token to its pod, and the pod to its Job, so that a run speaks only for itself.
+func (e *Executor) identify(ctx context.Context, token string) (pipelines.Ref, error) {
+	pod, _, err := e.PodOf(ctx, token, uploadAudience)
+	if err != nil {
 		return pipelines.Ref{}, err
 	}
-	owner := metav1.GetControllerOf(&pod)
-	if owner == nil || !slices.Contains(user.Extra[podUIDExtra], string(pod.UID)) {
-		return pipelines.Ref{}, errNotARun
+	owner := metav1.GetControllerOf(pod)
+	if owner == nil {
+		return pipelines.Ref{}, ErrNotARun
 	}
 	var job batchv1.Job
-	if err := e.clients.Find(ctx, client.ObjectKey{Namespace: namespace, Name: owner.Name}, &job); err != nil {
+	if err := e.clients.Find(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, &job); err != nil {
 		return pipelines.Ref{}, err
 	}
 	ref, ours := refOf(&job)
 	if !ours || job.UID != owner.UID {
-		return pipelines.Ref{}, errNotARun
+		return pipelines.Ref{}, ErrNotARun
 	}
 	return ref, nil
 }

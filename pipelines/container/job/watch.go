@@ -63,7 +63,7 @@ func NewExecutor(ctx context.Context, clients kube.Clients, informers cache.Info
 	e := &Executor{
 		clients: clients, endpoint: options.Endpoint, lanes: newLanes(options.MaxStarting, sink.Wake), chores: workqueue.NewTypedDelayingQueue[chore](),
 		created: expiring.NewExpiring(), exits: expiring.NewExpiring(), disruptions: expiring.NewExpiring(), delivered: expiring.NewExpiring(),
-		followed: expiring.NewExpiring(), uploading: expiring.NewExpiring(),
+		gate: newGate(), followed: expiring.NewExpiring(), uploading: expiring.NewExpiring(),
 	}
 	e.sink = notingSink{sink, e}
 	context.AfterFunc(ctx, e.chores.ShutDown)

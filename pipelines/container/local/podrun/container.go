@@ -19,6 +19,7 @@ import (
 
 	"github.com/troth-platform/troth/pipelines/container/local/engine"
 	"github.com/troth-platform/troth/pipelines/container/local/images"
+	"github.com/troth-platform/troth/pipelines/runner"
 )
 
 // maxTerminationMessage is Kubernetes' limit.
@@ -30,7 +31,7 @@ func (p *Pod) runContainer(ctx context.Context, spec *corev1.Container) (int, st
 		return 0, "", err
 	}
 	image, err := p.node.Images.Get(ctx, images.Request{
-		Name: spec.Image, Policy: spec.ImagePullPolicy, Keychain: pullSecrets{p}, Progress: p.node.Progress,
+		Name: spec.Image, Policy: spec.ImagePullPolicy, Keychain: p.pullSecrets(), Progress: p.node.Progress,
 	})
 	if err != nil {
 		return 0, "", err
@@ -86,6 +87,13 @@ func (p *Pod) runContainer(ctx context.Context, spec *corev1.Container) (int, st
 	return exitCode, cmp.Or(terminationMessage(message), string(log.tail)), err
 }
 
+func (p *Pod) pullSecrets() images.PullSecrets {
+	return images.PullSecrets{Names: p.pod.Spec.ImagePullSecrets, Read: func(ctx context.Context, name string) (map[string]string, error) {
+		data, err := p.read(ctx, source{secretKind, name, new(true)})
+		return data.text, err
+	}}
+}
+
 func terminationMessage(path string) string {
 	file, err := os.Open(path)
 	if err != nil {
@@ -100,7 +108,7 @@ func terminationMessage(path string) string {
 func commandOf(spec *corev1.Container, image v1.Config, env map[string]string) []string {
 	own := slices.Concat(spec.Command, spec.Args)
 	for i, word := range own {
-		own[i] = expand(word, env)
+		own[i] = runner.Expand(word, env)
 	}
 	switch {
 	case len(spec.Command) > 0:

@@ -4,13 +4,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/kubectl/pkg/util/fieldpath"
 	"k8s.io/kubectl/pkg/util/resource"
+
+	"github.com/troth-platform/troth/pipelines/runner"
 )
 
 // What the downward API says of the node, whose network a pod shares.
@@ -18,21 +19,6 @@ const (
 	nodeName = "local"
 	nodeIP   = "127.0.0.1"
 )
-
-var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
-
-// expand replaces $(NAME) as Kubernetes does: $$ is one $, and an unknown name stays as it is.
-func expand(text string, env map[string]string) string {
-	return reference.ReplaceAllStringFunc(text, func(match string) string {
-		if match == "$$" {
-			return "$"
-		}
-		if value, known := env[match[2:len(match)-1]]; known {
-			return value
-		}
-		return match
-	})
-}
 
 func (p *Pod) environment(ctx context.Context, spec *corev1.Container) (map[string]string, error) {
 	env := map[string]string{}
@@ -59,7 +45,7 @@ func (p *Pod) environment(ctx context.Context, spec *corev1.Container) (map[stri
 	}
 	for _, variable := range spec.Env {
 		if variable.ValueFrom == nil {
-			env[variable.Name] = expand(variable.Value, env)
+			env[variable.Name] = runner.Expand(variable.Value, env)
 			continue
 		}
 		value, found, err := p.valueFrom(ctx, spec, variable.ValueFrom)

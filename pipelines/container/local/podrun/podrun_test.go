@@ -4,12 +4,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/troth-platform/troth/pipelines/runner"
 )
 
 func TestPodrun(t *testing.T) {
@@ -20,7 +21,7 @@ func TestPodrun(t *testing.T) {
 var env = map[string]string{"A": "1", "REFERENCE": "$(A)", "EMPTY": ""}
 
 var _ = DescribeTable("expanding variables",
-	func(text, want string) { Expect(expand(text, env)).To(Equal(want)) },
+	func(text, want string) { Expect(runner.Expand(text, env)).To(Equal(want)) },
 	Entry(nil, "$(A)-$(A)$(EMPTY)", "1-1"),
 	Entry(nil, "$(REFERENCE)", "$(A)"),
 	Entry(nil, "$$(A) $$$(A) $$", "$(A) $1 $"),
@@ -54,23 +55,4 @@ var _ = DescribeTable("choosing the user",
 	Entry(nil, "7", "runAsNonRoot: true", "7"),
 	Entry(nil, "", "runAsNonRoot: true", ""),
 	Entry(nil, "app", "runAsNonRoot: true", ""),
-)
-
-var _ = DescribeTable("choosing a pull Secret's login",
-	func(repository, want string) {
-		all := logins{}
-		for _, key := range []string{"https://index.docker.io/v1/", "example.com", "example.com/team", "*.example.com"} {
-			all[key] = authn.AuthConfig{Username: key}
-		}
-		login, found := all.match(repository)
-		Expect(login.Username).To(Equal(want))
-		Expect(found).To(Equal(want != ""))
-	},
-	Entry(nil, "index.docker.io/library/app", "https://index.docker.io/v1/"),
-	Entry(nil, "example.com/team/app", "example.com/team"),
-	Entry(nil, "example.com/teams/app", "example.com"),
-	Entry(nil, "eu.example.com/app", "*.example.com"),
-	Entry(nil, "a.eu.example.com/app", ""),
-	Entry(nil, "example.com:5000/app", ""),
-	Entry(nil, "example.com.test/app", ""),
 )

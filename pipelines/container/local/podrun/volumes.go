@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/troth-platform/troth/pipelines/container/local/engine"
+	"github.com/troth-platform/troth/pipelines/runner"
 )
 
 const (
@@ -88,7 +89,7 @@ func (p *Pod) mounts(ctx context.Context, spec *corev1.Container, env map[string
 			err = p.project(ctx, spec, asProjected(volume), source)
 		}
 		if err == nil {
-			source, err = subPath(source, cmp.Or(mount.SubPath, expand(mount.SubPathExpr, env), "."))
+			source, err = subPath(source, cmp.Or(mount.SubPath, runner.Expand(mount.SubPathExpr, env), "."))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("volume %q: %w", volume.Name, err)

@@ -1,4 +1,4 @@
-package podrun
+package images
 
 import (
 	"context"
@@ -14,29 +14,34 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// pullSecrets is the keychain of a pod's imagePullSecrets.
-type pullSecrets struct{ pod *Pod }
+// PullSecrets is the keychain of a pod's imagePullSecrets.
+type PullSecrets struct {
+	Names []corev1.LocalObjectReference
+	// Read gives a Secret's data. As in Kubernetes, a public image is pulled even if the Secret is missing, so that is no error.
+	Read func(ctx context.Context, name string) (map[string]string, error)
+}
 
 // logins maps registries, or paths in them, to credentials.
 type logins map[string]authn.AuthConfig
 
-func (s pullSecrets) Resolve(repository authn.Resource) (authn.Authenticator, error) {
+// Resolve implements authn.Keychain.
+func (s PullSecrets) Resolve(repository authn.Resource) (authn.Authenticator, error) {
 	return s.ResolveContext(context.Background(), repository)
 }
 
-func (s pullSecrets) ResolveContext(ctx context.Context, repository authn.Resource) (authn.Authenticator, error) {
-	for _, secret := range s.pod.pod.Spec.ImagePullSecrets {
-		// As in Kubernetes, a public image is pulled even if the Secret is missing.
-		data, err := s.pod.read(ctx, source{secretKind, secret.Name, new(true)})
+// ResolveContext implements authn.ContextKeychain.
+func (s PullSecrets) ResolveContext(ctx context.Context, repository authn.Resource) (authn.Authenticator, error) {
+	for _, secret := range s.Names {
+		data, err := s.Read(ctx, secret.Name)
 		if err != nil {
 			return nil, err
 		}
 		var config struct {
 			Auths logins `json:"auths"`
 		}
-		if current, found := data.text[corev1.DockerConfigJsonKey]; found {
+		if current, found := data[corev1.DockerConfigJsonKey]; found {
 			err = json.Unmarshal([]byte(current), &config)
-		} else if legacy, found := data.text[corev1.DockerConfigKey]; found {
+		} else if legacy, found := data[corev1.DockerConfigKey]; found {
 			err = json.Unmarshal([]byte(legacy), &config.Auths)
 		}
 		if err != nil { // Its text may quote the Secret.
