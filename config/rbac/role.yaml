@@ -32,6 +32,7 @@ rules:
   resources:
   - pods
   verbs:
+  - create
   - delete
   - get
   - list

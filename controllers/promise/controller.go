@@ -141,6 +141,7 @@ func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstruc
 		standing.Works = seen.withDependencies(standing.Works)
 		works = standing.Works
 		summarize(s, standing, seen)
+		r.notePools(s, revisions)
 	})
 	if s.Restored() {
 		result.RequeueAfter = workflow.RestoreRecheck

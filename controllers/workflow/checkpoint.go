@@ -42,7 +42,7 @@ type checkpoint struct {
 // observedConditions are worked out afresh on every reconcile.
 var observedConditions = []string{
 	meta.ReconcilingCondition, meta.StalledCondition, api.ReconciledCondition, api.WorksSucceededCondition, api.PromiseAvailableCondition,
-	api.AvailableCondition, api.RequirementsFulfilledCondition, api.StorageMigratedCondition,
+	api.AvailableCondition, api.RequirementsFulfilledCondition, api.StorageMigratedCondition, api.WarmCondition,
 }
 
 // firstUID outlasts a restore.

@@ -168,7 +168,7 @@ func (e *Engine) launch(ctx context.Context, s *Subject, next step) error {
 	run := &pipelines.Run{
 		Ref: s.ref(), Action: record.Action, Pipeline: listed[at], Object: s.Object.DeepCopy(),
 		Plural: s.plural, Inputs: record.Inputs, SharedNamespace: s.Definition.PipelineNamespace != "",
-		DryRun: s.IsDryRun(), Defaults: e.Settings.Workflows,
+		DryRun: s.IsDryRun(), Defaults: e.Settings.Workflows, Revision: pipelines.Revision{Version: s.Version, Hash: s.Definition.Hash},
 	}
 	HideIdentity(run.Object)
 	if s.Input != nil {

@@ -70,6 +70,8 @@ func (o *round) tend() {
 	if p.queue.size > 0 {
 		o.due(o.now.Add(resizeInterval))
 		o.grow()
+	} else {
+		p.setback = ""
 	}
 	o.forget(p, nil)
 }
@@ -89,11 +91,13 @@ func (o *round) bury(m *member) {
 		// It is still sending its results.
 		return
 	}
-	silent := !m.gone && !m.deleted && standing < ending && !m.absent.IsZero() && o.due(m.absent.Add(o.timing.absence))
-	if !silent && !m.gone && standing < ending {
+	cause, outOfMemory := crashOf(m.pod)
+	// The other containers follow the one at fault, and may be reported before it.
+	over := m.gone || m.deleted || standing == ended || standing == ending && (cause != "" || m.pod.DeletionTimestamp != nil || len(m.runs) == 0)
+	silent := !over && !m.absent.IsZero() && o.due(m.absent.Add(o.timing.absence))
+	if !over && !silent {
 		return
 	}
-	cause, outOfMemory := crashOf(m.pod)
 	for _, r := range m.runs {
 		o.lose(r, cause, outOfMemory)
 	}
@@ -116,8 +120,11 @@ func (o *round) bury(m *member) {
 
 // setBack puts off a pool's next pod.
 func (e *Executor) setBack(p *pool, cause string) {
-	p.setbacks++
-	p.setback, p.respite = cause, time.Now().Add(backoff(p.setbacks, e.timing.firstRespite, e.timing.longestRespite))
+	// Pods that were made together count as one.
+	if p.setback = cause; time.Now().After(p.respite) {
+		p.setbacks++
+		p.respite = time.Now().Add(backoff(p.setbacks, e.timing.firstRespite, e.timing.longestRespite))
+	}
 }
 
 // release ends a pod that is idle, old or no longer of use. It is left to exit, so that its logs stay.
@@ -190,7 +197,7 @@ func (o *round) grow() {
 	}
 	if p.setbacks > 0 {
 		// One is enough to see whether the trouble has passed.
-		wanted = min(wanted, now.occupied+1)
+		wanted = min(wanted, now.occupied+now.running+1)
 	}
 	if pods >= wanted || !o.due(p.respite) {
 		return

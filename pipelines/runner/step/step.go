@@ -147,8 +147,5 @@ func (s Step) done(code int, out *output) wire.Done {
 	if len(message) > 0 {
 		tail, _ = string(message), os.Truncate(s.MessageFile, 0)
 	}
-	if code == 0 {
-		tail = ""
-	}
 	return wire.Done{Code: code, Log: tail, Logged: logged}
 }

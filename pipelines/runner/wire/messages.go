@@ -135,7 +135,7 @@ type Done struct {
 	// Step, in the first of a connection, is its place in the pipeline.
 	Step int `json:"step,omitempty"`
 	Code int `json:"code,omitempty"`
-	// Log is a failed command's termination message or the end of its log, or why cleaning failed.
+	// Log is a command's termination message or the end of its log, or why cleaning failed.
 	Log string `json:"log,omitempty"`
 	// Logged is how many bytes the step has logged in all.
 	Logged int64 `json:"logged,omitempty"`
