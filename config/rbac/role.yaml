@@ -31,6 +31,7 @@ rules:
   - ""
   resources:
   - pods
+  - serviceaccounts
   verbs:
   - create
   - delete
@@ -47,16 +48,6 @@ rules:
   - get
   - list
   - patch
-  - watch
-- apiGroups:
-  - ""
-  resources:
-  - serviceaccounts
-  verbs:
-  - create
-  - delete
-  - get
-  - list
   - watch
 - apiGroups:
   - admissionregistration.k8s.io
@@ -156,7 +147,6 @@ rules:
   - platform.kratix.io
   resources:
   - destinations
-  - promisereleases
   verbs:
   - get
   - list
@@ -190,6 +180,7 @@ rules:
   - platform.kratix.io
   resources:
   - healthrecords
+  - promisereleases
   verbs:
   - list
   - patch
