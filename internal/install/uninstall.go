@@ -140,7 +140,7 @@ func (i installer) reportRemoval(ctx context.Context, installed []*unstructured.
 		fmt.Fprint(out, "Troth is not installed.\n\n")
 		return nil
 	}
-	goes.add("The manager's CA and Lease, and each agent's namespace and rights on this cluster")
+	goes.add("The manager's CA, Lease and warm pods, and each agent's namespace and rights on this cluster")
 	stays.add("Every file in the state stores, and every agent and workload on the workers")
 	stays.add("The namespace %s, with the settings, the platform's keys and your Secrets", api.SystemNamespace)
 	goes.print(out, "To be deleted")
@@ -219,6 +219,10 @@ func (i installer) removeWhatTheManagerMade(ctx context.Context, clients kube.Cl
 		if err := i.each(ctx, list, remove, client.HasLabels{agentLabel}); err != nil {
 			return fmt.Errorf("revoking the agents: %w", err)
 		}
+	}
+	// The manager may have been stopped before it had removed the last Promise's.
+	if err := i.each(ctx, &corev1.PodList{}, remove, client.HasLabels{api.PoolLabel}); err != nil {
+		return fmt.Errorf("deleting the warm pods: %w", err)
 	}
 	// A Promise whose finalizer was stripped has left its requests, which nothing would ever release.
 	if err := i.each(ctx, listOf("apiextensions.k8s.io/v1", crdKind), func(crd client.Object) error {

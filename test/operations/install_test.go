@@ -219,6 +219,8 @@ var _ = It("troth uninstall refuses while there are Promises, prunes nothing, le
 	Expect(writes()).To(BeEmpty())
 
 	By("deleting nothing else while the manager's pod is there")
+	warm := object(`{apiVersion: v1, kind: Pod, metadata: {name: warm, namespace: ` + s.ID + `, labels: {troth.dev/pool: left}}, spec: {containers: [{name: a, image: a}]}}`)
+	s.Create(warm)
 	files := git.Files()
 	interrupted, interrupt := context.WithCancel(ctx)
 	defer interrupt()
@@ -240,6 +242,7 @@ var _ = It("troth uninstall refuses while there are Promises, prunes nothing, le
 	var roles rbacv1.ClusterRoleList
 	Expect(errors.Join(cluster.Client.List(ctx, &crds), cluster.Client.List(ctx, &roles))).To(Succeed())
 	Expect(crds.Items).To(BeEmpty())
+	Expect(read(warm)).To(isGone)
 	Expect(roles.Items).NotTo(ContainElement(HaveField("Name", ContainSubstring("troth"))))
 	Expect(install.Inspect(ctx, cluster.Client)).To(HaveField("Current", BeEmpty()))
 	Expect(read(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: names.AgentNamespace(destination.Name), Name: "agent"}})).To(isGone)

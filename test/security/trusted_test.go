@@ -106,7 +106,7 @@ request: {uid: made-up, operation: CREATE, object: {spec: {sourceRef: {type: htt
 		expectShutOut(manager, s.other, "serviceaccounts/token", "pods/exec", "pods/log", "services", "deployments.apps", "leases.coordination.k8s.io#troth-manager")
 		expectShutOut(manager, "", "nodes", "validatingwebhookconfigurations.admissionregistration.k8s.io#another", "validatingadmissionpolicies.admissionregistration.k8s.io")
 		for _, unused := range [][2]string{
-			{"get", "configmaps"}, {"create", "configmaps"}, {"create", "pods"}, {"update", "secrets"}, {"patch", "serviceaccounts"}, {"impersonate", "serviceaccounts"},
+			{"get", "configmaps"}, {"create", "configmaps"}, {"patch", "pods"}, {"update", "secrets"}, {"patch", "serviceaccounts"}, {"impersonate", "serviceaccounts"},
 			{"update", "leases.coordination.k8s.io#another"}, {"create", "validatingwebhookconfigurations.admissionregistration.k8s.io#troth"},
 			{"create", "destinations.platform.kratix.io"}, {"delete", "destinations.platform.kratix.io"}, {"patch", "gitstatestores.platform.kratix.io"},
 			{"update", "workplacements.platform.kratix.io"}, {"create", "placementreports.platform.troth.dev"}, {"update", things},
