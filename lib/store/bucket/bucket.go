@@ -31,6 +31,7 @@ type Store struct {
 	whose string
 	// probe is the key to which Check starts an upload.
 	probe string
+	memo  memo
 }
 
 var (

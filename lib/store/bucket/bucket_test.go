@@ -158,6 +158,18 @@ var _ = Describe("a bucket", Ordered, ContinueOnFailure, func() {
 			Expect(notes()).To(HaveExactElements("LIST dev/"))
 		})
 
+		It("downloads nothing to update one of them, unless someone else has edited it", func(ctx context.Context) {
+			s := open()
+			Expect(s.Write(ctx, changes)).Error().NotTo(HaveOccurred())
+			changes[0].Files = files("2", "dev/0/file")
+			Expect(s.Write(ctx, changes[:1])).Error().NotTo(HaveOccurred())
+			Expect(notes()[1:]).To(ConsistOf("LIST dev/0/", "LIST dev/index/0", "PUT dev/0/file"))
+
+			server.Edit(files("x", "dev/0/file"))
+			Expect(s.Write(ctx, changes[:1])).Error().NotTo(HaveOccurred())
+			Expect(server.File("dev/0/file")).To(BeEquivalentTo("2"))
+		})
+
 		It("is not misled by the revision of other content, or of objects that were since edited", func() {
 			changes[0].Files = files("2", "dev/0/file")
 			server.Edit(files("x", "dev/1/file", "dev/2/extra", "dev/theirs"))

@@ -39,6 +39,7 @@ func (s *Store) Survey(ctx context.Context, claimed func() (dirs, files []string
 	if err := group.Wait(); err != nil {
 		return store.Survey{}, s.explain(err)
 	}
+	s.memo.keepOnly(tokens)
 	return store.Survey{Tokens: tokens}, nil
 }
 

@@ -1,8 +1,8 @@
 package bucket
 
 import (
-	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"maps"
@@ -121,6 +121,7 @@ func (b *batch) uploads(change int, files map[string][]byte) (tasks []task) {
 		}
 		if b.intact[change] {
 			result.Tokens[key] = b.existing[key].etag
+			b.store.memo.note(key, b.existing[key].etag, sha256.Sum256(files[key]))
 			continue
 		}
 		tasks = append(tasks, task{change, func(ctx context.Context) error {
@@ -136,17 +137,32 @@ func (b *batch) uploads(change int, files map[string][]byte) (tasks []task) {
 
 // ensure uploads a file unless the object has that content already.
 func (b *batch) ensure(ctx context.Context, key string, content []byte) (etag string, uploaded bool, err error) {
-	if found, ok := b.existing[key]; ok && found.size == int64(len(content)) {
-		stored, err := b.store.get(ctx, key)
-		if err == nil && bytes.Equal(stored, content) {
-			return found.etag, false, nil
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return "", false, err
-		}
+	sum := sha256.Sum256(content)
+	held, err := b.holds(ctx, key, len(content), sum)
+	if etag = b.existing[key].etag; err == nil && !held {
+		etag, err = b.store.put(ctx, key, content)
 	}
-	etag, err = b.store.put(ctx, key, content)
-	return etag, true, err
+	if err != nil {
+		return "", false, err
+	}
+	b.store.memo.note(key, etag, sum)
+	return etag, !held, nil
+}
+
+// holds downloads an object only if neither its size nor its ETag tells whether it has some content.
+func (b *batch) holds(ctx context.Context, key string, size int, sum [sha256.Size]byte) (bool, error) {
+	found, exists := b.existing[key]
+	if !exists || found.size != int64(size) {
+		return false, nil
+	}
+	if noted, known := b.store.memo.sumOf(key, found.etag); known {
+		return noted == sum, nil
+	}
+	stored, err := b.store.get(ctx, key)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && sha256.Sum256(stored) == sum, err
 }
 
 func (b *batch) deletions() (tasks []task) {
