@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,7 +33,8 @@ import (
 
 const (
 	pullTimeout = 5 * time.Minute
-	// minPullGap bounds the rate of pulls, however often the platform announces a revision.
+	// However often the platform announces a revision, pullBurst pulls start at once, and then one every minPullGap.
+	pullBurst  = 10
 	minPullGap = 50 * time.Millisecond
 )
 
@@ -164,7 +166,7 @@ func (a *agent) followDestination(ctx context.Context, platform dynamic.Interfac
 }
 
 func (a *agent) keepPulling(ctx context.Context, interval time.Duration) {
-	retry := minRetry
+	retry, announced := minRetry, rate.NewLimiter(rate.Every(minPullGap), pullBurst)
 	for ctx.Err() == nil {
 		started := time.Now()
 		settled, err := a.pull(ctx)
@@ -188,7 +190,7 @@ func (a *agent) keepPulling(ctx context.Context, interval time.Duration) {
 		case <-ctx.Done():
 		case <-time.After(wait):
 		case <-a.pulls:
-			time.Sleep(minPullGap - time.Since(started))
+			time.Sleep(announced.Reserve().Delay())
 		}
 	}
 }
@@ -205,9 +207,10 @@ func (a *agent) pull(ctx context.Context) (settled bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, pullTimeout)
 	defer cancel()
 	var owingKey bool
-	a.source.keys, owingKey = a.keys.refresh(ctx)
+	var refreshing sync.WaitGroup
+	refreshing.Go(func() { a.source.keys, owingKey = a.keys.refresh(ctx) })
 	snapshot, err := a.store.snapshot(ctx)
-	if err != nil {
+	if refreshing.Wait(); err != nil {
 		return false, err
 	}
 	placements, err := a.source.read(ctx, snapshot)

@@ -57,7 +57,7 @@ var _ = Describe("observing", func() {
 		}
 		Consistently(r.platform.writes).Should(BeEmpty())
 		Expect(r.worker.read(func(request *http.Request) bool { return strings.Contains(request.URL.Path, "/secrets") })).To(
-			HaveEach(MatchRegexp(`/secrets/(login|troth-agent-keys)|limit=1\b|watch=true`)))
+			HaveEach(MatchRegexp(`/secrets/troth-agent-keys|metadata.name%3Dlogin|limit=1\b|watch=true`)))
 	})
 
 	It("waits for each kind of change to be applied, and names the field", func() {

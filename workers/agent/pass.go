@@ -100,11 +100,13 @@ func (p *pass) claimAll(targets []target) {
 	if p.superseded() {
 		return
 	}
-	for _, t := range targets {
+	for i, t := range targets {
 		if t.mapping == nil {
 			continue
 		}
-		if !p.ledger.claimants[t.ref].Has(p.id) {
+		before, claimed := p.ledger.claimsOf(p.id)[t.ref]
+		targets[i].novel = !claimed || before.hash != "" && before.hash != t.hash
+		if !claimed {
 			// The owner is to hear of a rival.
 			if owner := p.ledger.owner(t.ref, time.Now()); owner != "" {
 				p.queue.Add(owner)

@@ -21,6 +21,9 @@ const (
 	// maxSerials fit in a Secret. Of placements that have no index any more, maxPastSerials are kept.
 	maxSerials     = 20000
 	maxPastSerials = 2000
+	// A second record, whose name ends in recentSuffix, has up to maxRecentSerials that the first lacks.
+	recentSuffix     = "-recent"
+	maxRecentSerials = 100
 
 	olderMessage = "The store has an older index than the agent has acted on, as after a rewind; the objects stay as they are until the platform writes it again"
 )
@@ -33,6 +36,8 @@ type ratchet struct {
 	reports *reporter
 	// serials has each placement's highest, and is nil until it is loaded.
 	serials map[string]int64
+	// recent has those that only the second record holds.
+	recent map[string]int64
 	// admitted is the last pull as the keeper got it, and refused has what was withheld of it.
 	admitted, refused map[string]*placement
 }
@@ -80,8 +85,9 @@ func (r *ratchet) admit(ctx context.Context, pulled map[string]*placement) (map[
 	return admitted, nil
 }
 
+// raise saves the serials that have risen. A large record is rewritten only once they have added up.
 func (r *ratchet) raise(ctx context.Context, pulled map[string]*placement) error {
-	var raised map[string]int64
+	risen := map[string]int64{}
 	for id, p := range pulled {
 		if p.index.Serial > 0 && r.serials == nil {
 			if err := r.load(ctx); err != nil {
@@ -89,40 +95,62 @@ func (r *ratchet) raise(ctx context.Context, pulled map[string]*placement) error
 			}
 		}
 		if p.index.Serial > r.serials[id] {
-			if raised == nil {
-				raised = maps.Clone(r.serials)
-			}
-			raised[id] = p.index.Serial
+			risen[id] = p.index.Serial
 		}
 	}
-	if raised == nil {
+	if len(risen) == 0 {
 		return nil
 	}
-	trimSerials(raised, pulled)
-	// Past the limit, the same ones are left out at every pull.
-	if maps.Equal(raised, r.serials) {
-		return nil
+	raised, recent := maps.Clone(r.serials), maps.Clone(r.recent)
+	maps.Copy(raised, risen)
+	maps.Copy(recent, risen)
+	name, record := r.name+recentSuffix, recent
+	if len(raised) <= maxRecentSerials || len(recent) > maxRecentSerials {
+		// Past the limit, the same ones are left out at every pull.
+		if trimSerials(raised, pulled); maps.Equal(raised, r.serials) {
+			return nil
+		}
+		name, record, recent = r.name, raised, map[string]int64{}
 	}
-	content, _ := json.Marshal(raised) //nolint:errchkjson // Strings and numbers always encode.
-	if err := r.vault.save(ctx, r.name, serialsKey, content); err != nil {
+	content, _ := json.Marshal(record) //nolint:errchkjson // Strings and numbers always encode.
+	if err := r.vault.save(ctx, name, serialsKey, content); err != nil {
 		return err
 	}
+	r.recent = recent
 	r.adopt(raised)
 	return nil
 }
 
 func (r *ratchet) load(ctx context.Context) error {
-	entries, err := r.vault.load(ctx, r.name)
+	serials, err := r.read(ctx, r.name)
 	if err != nil {
 		return err
 	}
+	if r.recent, err = r.read(ctx, r.name+recentSuffix); err != nil {
+		return err
+	}
+	for id, serial := range r.recent {
+		if serial > serials[id] {
+			serials[id] = serial
+		} else {
+			delete(r.recent, id)
+		}
+	}
+	r.adopt(serials)
+	return nil
+}
+
+func (r *ratchet) read(ctx context.Context, name string) (map[string]int64, error) {
+	entries, err := r.vault.load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
 	saved := map[string]int64{}
 	if content, found := entries[serialsKey]; found && (json.Unmarshal(content, &saved) != nil || saved == nil) {
-		log.FromContext(ctx).Info("The record of serials is damaged; starting it afresh", "name", r.name)
+		log.FromContext(ctx).Info("The record of serials is damaged; starting it afresh", "name", name)
 		saved = map[string]int64{}
 	}
-	r.adopt(saved)
-	return nil
+	return saved, nil
 }
 
 func (r *ratchet) adopt(serials map[string]int64) {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -78,6 +79,36 @@ var _ = Describe("the ratchet", func() {
 		Expect(r.vault.save(ctx, r.name, serialsKey, []byte(content))).To(Succeed())
 		Expect(pull(10)).NotTo(BeNil())
 	}, Entry(nil, "null"), Entry(nil, `{"aa": 12, "bb": "x"}`))
+
+	It("saves little for one placement of many, and has every serial after a restart", func(ctx SpecContext) {
+		pulled := map[string]*placement{}
+		raise := func(i int, serial int64) { pulled[fmt.Sprint("app-", i)] = at(serial)["aa"] }
+		record := func() ([]byte, error) { return os.ReadFile(filepath.Join(folder, r.name, serialsKey)) }
+		for i := range 1000 {
+			raise(i, 2)
+		}
+		Expect(r.admit(ctx, pulled)).To(HaveLen(1000))
+		rewrites := 0
+		for i := range maxRecentSerials + 10 {
+			before, err := record()
+			Expect(err).NotTo(HaveOccurred())
+			raise(i, 4)
+			Expect(r.admit(ctx, pulled)).To(HaveLen(1000))
+			if after, _ := record(); !bytes.Equal(before, after) {
+				rewrites++
+			}
+			if i%25 == 0 {
+				restart()
+			}
+		}
+		Expect(rewrites).To(Equal(1))
+
+		restart()
+		for i := range 1000 {
+			raise(i, 2)
+		}
+		Expect(r.admit(ctx, pulled)).To(HaveLen(1000 - maxRecentSerials - 10))
+	})
 
 	It("forgets the oldest of the placements that have gone, and none that is there", func() {
 		serials := map[string]int64{"aa": 2}

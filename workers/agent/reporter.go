@@ -29,10 +29,15 @@ type reporter struct {
 	namespace string
 	pullSoon  func()
 	queue     workqueue.TypedRateLimitingInterface[string]
+	watch     following
 
 	mu     sync.Mutex
 	wanted map[string]troth.Report
 	seen   map[string]troth.Report
+	// metas has the metadata of each report that was seen.
+	metas map[string]metav1.ObjectMeta
+	// unechoed has the writes that the watch has yet to show.
+	unechoed map[string]troth.Report
 	// deleted holds when a report was seen to go. The platform deletes a report after
 	// its index, so only a pull that started later can tell whether it is to come back.
 	deleted map[string]time.Time
@@ -47,6 +52,7 @@ func newReporter(c client.Client, namespace string, pullSoon func()) *reporter {
 	return &reporter{
 		client: c, namespace: namespace, pullSoon: pullSoon, unsent: sets.New[string](),
 		wanted: map[string]troth.Report{}, seen: map[string]troth.Report{}, deleted: map[string]time.Time{},
+		metas: map[string]metav1.ObjectMeta{}, unechoed: map[string]troth.Report{},
 	}
 }
 
@@ -54,7 +60,7 @@ func newReporter(c client.Client, namespace string, pullSoon func()) *reporter {
 func (r *reporter) start(ctx context.Context, tasks *sync.WaitGroup, platform dynamic.Interface) {
 	r.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](minRetry, maxReportRetry))
 	context.AfterFunc(ctx, r.queue.ShutDown)
-	follow(ctx, platform, selection{resource: troth.GroupVersion.WithResource("placementreports"), namespace: r.namespace}, r.reportChanged)
+	r.watch = follow(ctx, platform, selection{resource: troth.GroupVersion.WithResource("placementreports"), namespace: r.namespace}, r.reportChanged)
 	for range concurrentReports {
 		tasks.Go(func() {
 			for r.writeNext(ctx) {
@@ -86,6 +92,7 @@ func (r *reporter) forget(id string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.wanted, id)
+	delete(r.unechoed, id)
 	r.unsent.Delete(id)
 }
 
@@ -125,7 +132,10 @@ func (r *reporter) reportChanged(object *unstructured.Unstructured, gone bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !gone {
-		r.seen[id] = report.Report
+		r.seen[id], r.metas[id] = report.Report, report.ObjectMeta
+		if r.unechoed[id] == report.Report {
+			delete(r.unechoed, id)
+		}
 		r.queue.Add(id)
 		return
 	}
@@ -134,6 +144,8 @@ func (r *reporter) reportChanged(object *unstructured.Unstructured, gone bool) {
 
 func (r *reporter) noteDeletion(id string) {
 	delete(r.seen, id)
+	delete(r.metas, id)
+	delete(r.unechoed, id)
 	// With no index either, nothing speaks of the placement any more.
 	if r.wanted[id].Message == unfollowedMessage {
 		delete(r.wanted, id)
@@ -168,16 +180,38 @@ func (r *reporter) writeNext(ctx context.Context) bool {
 }
 
 func (r *reporter) write(ctx context.Context, id string) error {
+	synced := r.watch.synced()
 	r.mu.Lock()
 	want, wanted := r.wanted[id]
 	_, deleted := r.deleted[id]
-	upToDate := r.seen[id] == want
-	r.mu.Unlock()
-	if !wanted || deleted || upToDate {
+	if !wanted || deleted || r.seen[id] == want {
+		r.mu.Unlock()
 		return nil
 	}
+	meta, exists := r.metas[id]
+	_, behind := r.unechoed[id]
+	r.unechoed[id] = want
+	r.mu.Unlock()
+	if !synced || behind {
+		return r.readAndWrite(ctx, id, want)
+	}
 
-	// The watch may not have caught up with the last write, or with a restart.
+	report := &troth.PlacementReport{ObjectMeta: *meta.DeepCopy(), Report: want}
+	report.Namespace, report.Name = r.namespace, id
+	var err error
+	if exists {
+		err = r.client.Update(ctx, report)
+	} else {
+		err = r.client.Create(ctx, report)
+	}
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+		return r.readAndWrite(ctx, id, want)
+	}
+	return err
+}
+
+// readAndWrite is for when the watch may not have caught up with the last write, or with a restart.
+func (r *reporter) readAndWrite(ctx context.Context, id string, want troth.Report) error {
 	report := &troth.PlacementReport{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: id}}
 	err := r.client.Get(ctx, client.ObjectKeyFromObject(report), report)
 	switch {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"time"
 
@@ -47,7 +46,7 @@ type reading struct {
 // If an index is of a later format it gives none: that one may list objects which the others have dropped.
 func (s *source) read(ctx context.Context, snapshot store.Snapshot) (map[string]*placement, error) {
 	tokens := snapshot.Files()
-	ids := indexedIDs(tokens)
+	ids := s.indexedIDs(tokens)
 	readings := make([]reading, len(ids))
 	var group errgroup.Group
 	group.SetLimit(concurrentReads)
@@ -80,11 +79,11 @@ func (s *source) read(ctx context.Context, snapshot store.Snapshot) (map[string]
 }
 
 // indexedIDs picks the files that lie where an index would, under a name that a report and a label can bear.
-func indexedIDs(tokens map[string]string) []string {
+func (s *source) indexedIDs(tokens map[string]string) []string {
 	var ids []string
 	for name := range tokens {
-		id := path.Base(name)
-		if len(id) >= 2 && name == layout.IndexPath(id) && id != troth.StoreReportName && len(validation.IsDNS1123Label(id)) == 0 {
+		id, isIndex := layout.IndexID(name)
+		if _, known := s.last[id]; isIndex && (known || id != troth.StoreReportName && len(validation.IsDNS1123Label(id)) == 0) {
 			ids = append(ids, id)
 		}
 	}

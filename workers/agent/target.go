@@ -15,6 +15,8 @@ type target struct {
 	mapping *meta.RESTMapping
 	// obstacle, unless it is healthy, is why the object is left alone.
 	obstacle finding
+	// novel is true in the pass that first records this definition, which the worker therefore cannot have from the placement.
+	novel bool
 }
 
 // locate asks the worker about each object's kind. unmapped explains one that it does not know.

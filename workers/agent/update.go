@@ -42,6 +42,10 @@ func methodOf(object *unstructured.Unstructured) (api.UpdateMethod, error) {
 // update brings an object in line by its method, and gives it as it then is. With errDeparting it gives the predecessor.
 func (p *pass) update(ctx context.Context, t target, object *unstructured.Unstructured, state *objectState) (live *unstructured.Unstructured, changed bool, err error) {
 	if t.method == api.UpdateInPlace {
+		if t.novel && state.result == "" {
+			live, err = p.worker.overwrite(ctx, object)
+			return live, err == nil, err
+		}
 		return p.worker.apply(ctx, object)
 	}
 	// A conflict means that the object changed while it was being compared, which must not be taken for a difference.

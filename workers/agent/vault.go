@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -51,20 +54,14 @@ func (v secretVault) load(ctx context.Context, name string) (map[string][]byte, 
 }
 
 func (v secretVault) save(ctx context.Context, name, key string, value []byte) error {
+	data := map[string][]byte{key: value}
+	patch, _ := json.Marshal(corev1apply.SecretApplyConfiguration{Data: data}) //nolint:errchkjson // Bytes always encode.
 	return v.worker.inSystemNamespace(ctx, func(c client.Client) error {
-		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: systemNamespace, Name: name}}
-		err := c.Get(ctx, client.ObjectKeyFromObject(secret), secret)
-		if secret.Data == nil {
-			secret.Data = map[string][]byte{}
-		}
-		secret.Data[key] = value
-		switch {
-		case apierrors.IsNotFound(err):
-			return c.Create(ctx, secret)
-		case err != nil:
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: systemNamespace, Name: name}, Data: data}
+		if err := c.Patch(ctx, secret.DeepCopy(), client.RawPatch(types.MergePatchType, patch)); !apierrors.IsNotFound(err) {
 			return err
 		}
-		return c.Update(ctx, secret)
+		return c.Create(ctx, secret)
 	})
 }
 

@@ -22,7 +22,7 @@ type selection struct {
 }
 
 // follow calls changed for every event until ctx ends. It waits for nothing, and outlasts a server that is down.
-func follow(ctx context.Context, client dynamic.Interface, what selection, changed func(object *unstructured.Unstructured, gone bool)) cache.Store {
+func follow(ctx context.Context, client dynamic.Interface, what selection, changed func(object *unstructured.Unstructured, gone bool)) following {
 	informer := dynamicinformer.NewFilteredDynamicInformer(client, what.resource, what.namespace, 0, nil, func(options *metav1.ListOptions) {
 		options.LabelSelector, options.FieldSelector = what.labels, what.fields
 	}).Informer()
@@ -36,13 +36,14 @@ func follow(ctx context.Context, client dynamic.Interface, what selection, chang
 	}
 	// These two fail only on an informer that has been started.
 	_ = informer.SetTransform(runtimecache.TransformStripManagedFields())
-	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+	handler, _ := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(item any) { notify(item, false) },
 		UpdateFunc: func(_, item any) { notify(item, false) },
 		DeleteFunc: func(item any) { notify(item, true) },
 	})
+	ctx, stop := context.WithCancel(ctx)
 	go informer.RunWithContext(ctx)
-	return informer.GetStore()
+	return following{objects: informer.GetStore(), synced: handler.HasSynced, stop: stop}
 }
 
 // watches follows the agent's own objects on the worker, with one informer for each kind in use.
@@ -63,7 +64,9 @@ type kindWatch struct {
 
 type following struct {
 	objects cache.Store
-	stop    context.CancelFunc
+	// synced tells whether every object of the first list has been passed on.
+	synced func() bool
+	stop   context.CancelFunc
 }
 
 func (k kindWatch) stop() {
@@ -84,9 +87,8 @@ func (w *watches) cached(ctx context.Context, mapping *meta.RESTMapping, r ref) 
 	}
 	namespace := w.scope.watched(r)
 	if _, started := watch.byNamespace[namespace]; !started {
-		ctx, stop := context.WithCancel(ctx)
 		own := selection{resource: mapping.Resource, namespace: namespace, labels: placementLabel}
-		watch.byNamespace[namespace] = following{follow(ctx, w.client, own, w.changed), stop}
+		watch.byNamespace[namespace] = follow(ctx, w.client, own, w.changed)
 	}
 	item, _, _ := watch.byNamespace[namespace].objects.GetByKey(cache.NewObjectName(r.namespace, r.name).String())
 	object, _ := item.(*unstructured.Unstructured)

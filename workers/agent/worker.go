@@ -211,6 +211,20 @@ func (w *worker) apply(ctx context.Context, object *unstructured.Unstructured) (
 	return replies.object, entry.Action != ssa.UnchangedAction, nil
 }
 
+// overwrite applies an object that is expected to differ, in one request, and gives it as it then is.
+func (w *worker) overwrite(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	c, err := w.client()
+	if err != nil {
+		return nil, err
+	}
+	live := object.DeepCopy()
+	if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(live), client.FieldOwner(fieldManager), client.ForceOwnership); err != nil {
+		w.forgetKindsIfUnserved(err)
+		return nil, err
+	}
+	return live, nil
+}
+
 // lastReply keeps the reply to a patch, which ssa discards. Reading the object
 // again afterwards could take someone else's edit for the result of ours.
 type lastReply struct {
