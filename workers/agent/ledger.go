@@ -68,10 +68,7 @@ func (l *ledger) addClaimant(id string, r ref) {
 // observe takes in a pull. It gives the placements that changed, and those that own, or stand to own, one of their objects.
 func (l *ledger) observe(placements map[string]*placement, now time.Time) sets.Set[string] {
 	affected := sets.New[string]()
-	for id := range sets.KeySet(placements).Union(sets.KeySet(l.placements)) {
-		if placements[id] == l.placements[id] {
-			continue
-		}
+	changed := func(id string) {
 		affected.Insert(id)
 		for r := range l.claimsOf(id) {
 			if owner := l.owner(r, now); owner == id {
@@ -79,6 +76,16 @@ func (l *ledger) observe(placements map[string]*placement, now time.Time) sets.S
 			} else if owner != "" {
 				affected.Insert(owner)
 			}
+		}
+	}
+	for id, p := range placements {
+		if p != l.placements[id] {
+			changed(id)
+		}
+	}
+	for id := range l.placements {
+		if placements[id] == nil {
+			changed(id)
 		}
 	}
 	l.placements = placements

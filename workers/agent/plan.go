@@ -94,11 +94,8 @@ func (l *ledger) dispose(id string, r ref, serves schema.GroupKind, now time.Tim
 	if owner := l.owner(r, now); owner != "" {
 		return disposal{action: actionHandOver, other: owner}
 	}
-	everyone := sets.List(sets.KeySet(l.placements).Union(sets.KeySet(l.inventories)))
-	for _, other := range everyone {
-		if l.wants(other, r) {
-			return disposal{action: actionHandOver, other: other}
-		}
+	if heir := l.firstWanting(r); heir != "" {
+		return disposal{action: actionHandOver, other: heir}
 	}
 	if p := l.placements[id]; p != nil && p.index.KeepDropped {
 		return disposal{action: actionKeep}
@@ -110,7 +107,7 @@ func (l *ledger) dispose(id string, r ref, serves schema.GroupKind, now time.Tim
 	if !r.holdsOthers() {
 		return verdict
 	}
-	for _, other := range everyone {
+	for _, other := range sets.List(sets.KeySet(l.placements).Union(sets.KeySet(l.inventories))) {
 		user, found := l.firstUser(other, r, serves)
 		switch {
 		case found && !l.lapsed(other, now):
@@ -121,6 +118,24 @@ func (l *ledger) dispose(id string, r ref, serves schema.GroupKind, now time.Tim
 		}
 	}
 	return verdict
+}
+
+// firstWanting is the least id of the placements that want an object, whether or not they have claimed it.
+func (l *ledger) firstWanting(r ref) (first string) {
+	consider := func(id string) {
+		if (first == "" || id < first) && l.wants(id, r) {
+			first = id
+		}
+	}
+	for id := range l.claimants[r] {
+		consider(id)
+	}
+	for id, p := range l.placements {
+		if p.listed[r] != nil {
+			consider(id)
+		}
+	}
+	return first
 }
 
 // firstUser finds an object of a placement that lies in a Namespace, or is of a CRD's kind.
