@@ -15,9 +15,9 @@ import (
 	"github.com/troth-platform/troth/test/storeserver"
 )
 
-// isRead leaves out watches, and the heartbeat's call to the worker.
+// isRead leaves out watches, the list that may start the Destination's, and the heartbeat's call to the worker.
 func isRead(request *http.Request) bool {
-	return !request.URL.Query().Has("watch") && request.URL.Path != "/api"
+	return !request.URL.Query().Has("watch") && request.URL.Path != "/api" && !strings.HasSuffix(request.URL.Path, "/destinations")
 }
 
 // numbered is a placement of one ConfigMap, with a serial as the platform gives one.
@@ -29,15 +29,22 @@ func (r *rig) numbered(id string, version int) map[string][]byte {
 	return files
 }
 
+// awaitsWatch returns once the agent follows its reports, which it shows by undoing an edit.
+func (r *rig) awaitsWatch() {
+	GinkgoHelper()
+	r.awaits(troth.StoreReportName, troth.ReportHealthy)
+	r.patch(reportNamed(troth.StoreReportName), `{"report":{"state":"Failed"}}`)
+	r.awaits(troth.StoreReportName, troth.ReportHealthy)
+}
+
 var _ = It("asks the platform for nothing but its heartbeat while idle, and the store for the tip", func() {
 	server := storeserver.StartGit()
 	r := newRig(server)
-	r.config.PollInterval.Duration = 20 * time.Millisecond
+	r.config.PollInterval.Duration = 100 * time.Millisecond
 	r.publish(r.numbered("app", 1))
 	r.start()
 	r.awaits("app", troth.ReportHealthy)
-	r.awaits(troth.StoreReportName, troth.ReportHealthy)
-	Eventually(r.platform.watching).Should(HaveLen(2))
+	r.awaitsWatch()
 	r.platform.reset()
 	reads := len(r.platform.read(isRead))
 
@@ -66,7 +73,7 @@ var _ = It("makes requests for the one placement that is new or has changed, and
 	for id := range r.digests {
 		r.awaits(id, troth.ReportHealthy)
 	}
-	r.awaits(troth.StoreReportName, troth.ReportHealthy)
+	r.awaitsWatch()
 
 	for id, method := range map[string]string{"app7": "PUT", "fresh": "POST"} {
 		workerReads, platformReads := len(r.worker.read(isRead)), len(r.platform.read(isRead))

@@ -100,8 +100,8 @@ func (p *packer) write(id plumbing.Hash, kind plumbing.ObjectType, base, data []
 func (p *packer) appendTo(request []byte) []byte {
 	header := binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), p.count)
 	sum := hash.New(hash.CryptoType)
-	sum.Write(header)
-	sum.Write(p.body.Bytes())
+	_, _ = sum.Write(header)
+	_, _ = sum.Write(p.body.Bytes())
 	return slices.Concat(request, header, p.body.Bytes(), sum.Sum(nil))
 }
 

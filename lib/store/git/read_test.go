@@ -87,7 +87,7 @@ var _ = Describe("reading one folder", func() {
 
 // The few contents make files and folders that the server knows us to have, and the names sort differently as folders.
 var _ = It("keeps a writer and a reader of one folder true through a random history", func() {
-	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 1)) //nolint:gosec // Any bits make a seed.
+	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 1))
 	pick := func(options ...string) string { return options[random.IntN(len(options))] }
 	server := storeserver.StartGit()
 	writer, reader := opened(server), opened(server)
