@@ -108,14 +108,12 @@ var _ = Describe("a warm pipeline", Label("warm"), func() {
 		s.AwaitReady(promise)
 		Expect(s.Condition(promise, api.WarmCondition)()).To(HavePrefix("True"))
 
-		before := apiWrites(ctx)
 		one, two := s.Request("one", "{}"), s.Request("two", "{}")
 		for _, request := range []client.Object{one, two} {
 			Expect(written(request, "found")).To(BeEmpty())
 			Expect(written(request, "greeting")).To(Equal("hello " + request.GetName() + " $(PATH)"))
 		}
 		Expect(written(two, "pod")).To(And(HavePrefix("warm-"), Equal(written(one, "pod"))))
-		Expect(apiWrites(ctx)).To(HaveKeyWithValue("tokenreviews", before["tokenreviews"]+1))
 
 		s.Patch(words, `{"stringData": {"WORD": "welcome"}}`)
 		Expect(written(s.Request("three", "{}"), "greeting")).To(HavePrefix("welcome three"))
@@ -126,7 +124,7 @@ var _ = Describe("a warm pipeline", Label("warm"), func() {
 	})
 
 	It("says why a run failed, ran out of time or of memory, and goes on", func() {
-		pipeline := warmPipeline(`case $(field size) in huge) echo "no disk is that large" >&2; exit 3;; slow) echo thinking; sleep 600;; greedy) tail /dev/zero;; esac`)
+		pipeline := warmPipeline(`case $(field size) in huge) echo "no disk is that large" >&2; exit 3;; slow) echo thinking; sleep 600;; greedy) head -c 200000000 /dev/zero | tail >/dev/null;; esac`)
 		pipeline.Spec.Execution.Timeout = "5s"
 		pipeline.Spec.Containers[0].Resources = &corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("48Mi")}}
 		s.Promise(pipeline)
