@@ -3,6 +3,7 @@
 package warm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -43,8 +44,10 @@ type node struct {
 	watcher *Executor
 	secrets map[string]map[string]string
 	// refusal, if set, refuses pods. With idle, they are made and never started.
-	refusal       error
-	idle          bool
+	refusal error
+	idle    bool
+	// account, if set, replaces that of each pod.
+	account       string
 	made, reviews int
 	running       sync.WaitGroup
 }
@@ -118,6 +121,7 @@ func (n *node) CreatePod(_ context.Context, made *corev1.Pod, _ string) error {
 		return fmt.Errorf("pods %q is %w", made.Name, n.refusal)
 	}
 	pod := &nodePod{Pod: made.DeepCopy()}
+	pod.Spec.ServiceAccountName = cmp.Or(n.account, pod.Spec.ServiceAccountName)
 	pod.CreationTimestamp, n.pods[pod.Name] = metav1.Now(), pod
 	if n.made++; !n.idle {
 		n.start(pod, filepath.Join(n.dir, strconv.Itoa(n.made)))

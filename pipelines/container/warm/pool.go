@@ -131,8 +131,13 @@ func (e *Executor) dispatch(p *pool) {
 	}
 	stamp := p.stamp(e.Endpoint())
 	for _, m := range p.members {
-		m.retired = m.retired || m.stamp != stamp || m.met && m.account != p.account
-		if p.queue.size == 0 || m.retired || !m.free || m.link == nil {
+		if p.queue.size == 0 {
+			return
+		}
+		// A pod that was made after a run is new enough for it. Otherwise a ConfigMap that keeps changing would let none start.
+		outdated := m.stamp != stamp && m.created.Before(p.queue.next().submitted)
+		m.retired = m.retired || outdated || m.met && m.account != p.account
+		if m.retired || !m.free || m.link == nil {
 			continue
 		}
 		r := p.queue.pop()

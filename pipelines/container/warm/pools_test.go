@@ -95,6 +95,30 @@ var _ = Describe("a pool", func() {
 		p.output("a")
 	})
 
+	It("gives a run the pod that was made for it, though a Secret has changed since", func() {
+		pipeline := scripts(onePod, `cat $ROOT/token >pod`)
+		pipeline.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "s"}}}}
+		p.locked(func() { p.idle = true })
+		p.request(pipeline, "a")
+		Eventually(p.list).Should(HaveLen(1))
+		first := p.list()[0].Name
+		p.locked(func() { p.secrets["s"] = map[string]string{"A": "changed"} })
+		p.request(pipeline, "b")
+		p.locked(func() {
+			p.idle = false
+			p.start(p.pods[first], filepath.Join(p.dir, "late"))
+			p.report(p.pods[first])
+		})
+		Expect(p.output("a")).To(HaveKeyWithValue("pod", first))
+		Expect(p.output("b")).To(HaveKeyWithValue("pod", Not(Equal(first))))
+	})
+
+	It("says so if admission gives its pods another account", func() {
+		p.locked(func() { p.account = "other" })
+		p.request(scripts("", "true"), "a")
+		Eventually(p.stateOf("a")).Should(HaveField("Cause", ContainSubstring("the service account other in place of shop-resource-configure-render")))
+	})
+
 	It("replaces a pod that does not reach the manager, and names the likely cause", func() {
 		p.timing.absence = 100 * time.Millisecond
 		p.restart()

@@ -22,7 +22,9 @@ func (q *queue) push(r *run) {
 	q.size++
 }
 
-// pop needs a queue that is not empty.
+// next and pop need a queue that is not empty.
+func (q *queue) next() *run { return q.lines[q.turns[0]][0] }
+
 func (q *queue) pop() *run {
 	tenant := q.turns[0]
 	line := q.lines[tenant]

@@ -17,10 +17,11 @@ const toleratedLosses = 2
 
 // run is one that is under way. It is queued, with a pod, between two tries, or being stored.
 type run struct {
-	ref   pipelines.Ref
-	order wire.Run
-	input []byte
-	pool  *pool
+	ref       pipelines.Ref
+	order     wire.Run
+	input     []byte
+	pool      *pool
+	submitted time.Time
 
 	queued bool
 	// member holds it, if any does.
@@ -33,7 +34,7 @@ type run struct {
 }
 
 func newRun(given *pipelines.Run, input []byte, found finding) *run {
-	return &run{ref: given.Ref, input: input, order: wire.Run{
+	return &run{ref: given.Ref, input: input, submitted: time.Now(), order: wire.Run{
 		Name: nameOf(given.Ref), Commands: commandsOf(given, found), SkipOutput: given.Action == api.ActionDelete,
 	}}
 }

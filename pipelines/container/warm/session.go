@@ -106,7 +106,9 @@ func (s *session) begin(pod *corev1.Pod, account string, hello wire.Report) {
 		m.pod = pod
 	}
 	s.p, s.m = p, m
-	if !m.met && !m.inherited {
+	if first := !m.met && !m.inherited; first && account != p.account {
+		s.setBack(p, fmt.Sprintf("admission gives its pod the service account %s in place of %s; use the execution.mode Job", account, p.account))
+	} else if first {
 		p.setback, p.setbacks, p.respite = "", 0, time.Time{}
 	}
 	m.link, m.account, m.met, m.inherited, m.absent, m.since = s.link, account, true, false, time.Time{}, time.Now()
