@@ -36,7 +36,7 @@ func volumeObstacle(volume corev1.Volume) string {
 	switch {
 	case volume.Name == ownVolume:
 		return "has the name of one of Troth's; rename it"
-	case volume.Ephemeral != nil, volume.CSI != nil, volume.GitRepo != nil: //nolint:staticcheck // A Promise may still have one.
+	case volume.Ephemeral != nil, volume.CSI != nil, volume.GitRepo != nil:
 		return "is made anew for each pod"
 	case volume.DownwardAPI != nil:
 		items = volume.DownwardAPI.Items

@@ -159,12 +159,10 @@ func (p *platform) stateOf(name string) func() pipelines.State {
 	}
 }
 
-// shared gives the lines of a file in $SHARED.
-func (p *platform) shared(file string) func() []string {
-	return func() []string {
-		content, _ := os.ReadFile(filepath.Join(p.dir, file))
-		return strings.Fields(string(content))
-	}
+// notes are what scripts have noted.
+func (p *platform) notes() []string {
+	content, _ := os.ReadFile(filepath.Join(p.dir, "notes"))
+	return strings.Fields(string(content))
 }
 
 func (p *platform) touch(file string) {

@@ -40,7 +40,7 @@ var _ = Describe("a pool", func() {
 
 	It("grows with a queue of slow runs up to its limit, and leaves only logs once it is idle", func() {
 		p.request(scripts("execution: {mode: Warm, maxPods: 3, idleTimeout: 1s}", `note $NAME; await go`), numbered(7)...)
-		Eventually(p.shared("notes")).Should(HaveLen(3))
+		Eventually(p.notes).Should(HaveLen(3))
 		Consistently(p.list, 2*slowRun).Should(HaveLen(3))
 		p.touch("go")
 		for _, name := range numbered(7) {
@@ -135,7 +135,7 @@ var _ = Describe("a pool", func() {
 			p.with(func() { p.storing = make(chan struct{}) })
 			pipeline = scripts(onePod, `note $NAME; [ $NAME != running ] || await go; echo $NAME >out`)
 			p.request(pipeline, "finished", "running", "waiting")
-			Eventually(p.shared("notes")).Should(HaveLen(2))
+			Eventually(p.notes).Should(HaveLen(2))
 			Eventually(p.offered).Should(Equal(1))
 			p.with(func() { p.storing = nil })
 		})
@@ -157,7 +157,7 @@ var _ = Describe("a pool", func() {
 			p.touch("go")
 			Expect(p.output("running")).To(HaveKeyWithValue("out", "running"))
 			p.output("waiting")
-			Expect(p.shared("notes")()).To(Equal([]string{"finished", "running", "waiting"}))
+			Expect(p.notes()).To(Equal([]string{"finished", "running", "waiting"}))
 			Expect(p.costs()[0]).To(Equal(1))
 		},
 			Entry("if the pod is back first", true),
@@ -210,7 +210,7 @@ var _ = Describe("a pool", func() {
 		BeforeEach(func() {
 			victim = runOf(scripts(onePod, `note $NAME; await go; echo genuine >out`), "victim")
 			p.launch(victim)
-			Eventually(p.shared("notes")).Should(HaveLen(1))
+			Eventually(p.notes).Should(HaveLen(1))
 		})
 
 		It("refuses a token that is no warm pod's", func() {

@@ -67,7 +67,7 @@ var _ = Describe("a warm run", func() {
 		const fresh = "kratix/input kratix/input/object.yaml kratix/metadata kratix/output tmp/from-image original"
 		Expect(p.output("a")).To(Equal(map[string]string{"found": fresh, ".a/b/c": ""}))
 		Expect(p.output("b")).To(Equal(map[string]string{"found": "kept/file " + fresh, ".a/b/c": ""}))
-		Expect(p.shared("notes")()).To(And(HaveLen(4), HaveEach(Satisfy(isGone))))
+		Expect(p.notes()).To(And(HaveLen(4), HaveEach(Satisfy(isGone))))
 		Expect(p.costs()[0]).To(Equal(1))
 	})
 
@@ -114,7 +114,7 @@ containers:
 			p.request(scripts("{jobOptions: {backoffLimit: 2}, restartPolicy: "+policy+"}", `note first`, `note second$(ls); touch x; seq 30; echo no room; exit 3`, `note third`), "a")
 			Eventually(p.stateOf("a")).Should(And(HaveField("Phase", pipelines.Failed),
 				HaveField("Cause", And(HavePrefix("container \"c1\" exited with code 3: 12\n13\n"), HaveSuffix("30\nno room")))))
-			Expect(p.shared("notes")()).To(Equal(strings.Fields(notes)))
+			Expect(p.notes()).To(Equal(strings.Fields(notes)))
 			Expect(p.costs()[0]).To(Equal(1))
 		},
 		Entry("on failure, from that container and on the same folders", "OnFailure", "first second secondx secondx"),
@@ -154,11 +154,11 @@ containers:
 	It("ends when it is stopped, whether it runs or waits", func(ctx SpecContext) {
 		pipeline := scripts(onePod, `[ $NAME = c ] || { sleep 600 & note $!; wait; }`)
 		p.request(pipeline, "a", "b", "c")
-		Eventually(p.shared("notes")).Should(HaveLen(1))
+		Eventually(p.notes).Should(HaveLen(1))
 		Expect(p.executor.Load().Prune(ctx, runOf(pipeline, "b").Owner, 0)).To(Succeed())
 		Expect(p.executor.Load().Stop(ctx, runOf(pipeline, "a").Ref)).To(Succeed())
 		Expect(p.output("c")).To(BeEmpty())
-		Expect(p.shared("notes")()).To(ConsistOf(Satisfy(isGone)))
+		Expect(p.notes()).To(ConsistOf(Satisfy(isGone)))
 		Expect(p.executor.Load().State(ctx, runOf(pipeline, "a").Ref)).To(HaveField("Phase", pipelines.Interrupted))
 		Expect(p.offered()).To(Equal(1))
 	})
@@ -171,7 +171,7 @@ containers:
 		Expect(p.executor.Load().Start(context.Background(), runOf(pipeline, "a"))).To(Succeed())
 		p.request(pipeline, "b")
 		p.output("b")
-		Expect(p.shared("notes")()).To(Equal([]string{"a", "b"}))
+		Expect(p.notes()).To(Equal([]string{"a", "b"}))
 	})
 
 	Describe("whose pod is lost", func() {
@@ -179,7 +179,7 @@ containers:
 
 		It("takes place in another, and that is not its failure", func(ctx SpecContext) {
 			p.request(scripts(noRetries, `note try; case $(grep -c . $SHARED/notes) in 1) kill -9 $PPID;; 2) await never;; esac`), "a")
-			Eventually(p.shared("notes")).Should(HaveLen(2))
+			Eventually(p.notes).Should(HaveLen(2))
 			for _, pod := range p.list() {
 				Expect(p.DeletePod(ctx, pod.Namespace, pod.Name)).Error().NotTo(HaveOccurred())
 			}
@@ -190,14 +190,14 @@ containers:
 		It("fails if it brings down one pod after another", func() {
 			p.request(scripts(noRetries, `note try; kill -9 $PPID`), "a")
 			Eventually(p.stateOf("a")).Should(Equal(failed(`container "c0" exited with code 137 and logged nothing`)))
-			Expect(p.shared("notes")()).To(HaveLen(toleratedLosses + 1))
+			Expect(p.notes()).To(HaveLen(toleratedLosses + 1))
 		})
 
 		It("fails at once if it ran out of memory", func() {
 			p.touch("out-of-memory")
 			p.request(scripts(noRetries, `note try; kill -9 $PPID`), "a")
 			Eventually(p.stateOf("a")).Should(Equal(failed(`container "c0" exited with code 137: it ran out of memory; raise its resources.limits.memory`)))
-			Expect(p.shared("notes")()).To(HaveLen(1))
+			Expect(p.notes()).To(HaveLen(1))
 		})
 	})
 })

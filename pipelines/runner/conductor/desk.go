@@ -123,7 +123,7 @@ func (d *desk) obey(order wire.Order, input []byte) {
 		d.quit()
 	case order.Run != nil && d.free:
 		run := &held{Run: *order.Run, input: input, retry: make(chan struct{}, 1), given: true}
-		run.wanted, run.drop = context.WithCancel(context.Background()) //nolint:gosec // Dropping the run calls it.
+		run.wanted, run.drop = context.WithCancel(context.Background())
 		d.free, d.held[run.ID] = false, run
 		d.arrivals <- run
 	case resumed != nil:

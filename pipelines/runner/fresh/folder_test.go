@@ -35,8 +35,8 @@ var _ = Describe("a folder", func() {
 				return err
 			}
 			if all[path], _ = os.Readlink(path); info.Mode().IsRegular() {
-				content, _ := os.ReadFile(path) //nolint:gosec // The folder is this spec's own.
-				all[path] = fmt.Sprint(content, info.ModTime())
+				content, _ := os.ReadFile(path)
+				all[path] = fmt.Sprint(string(content), info.ModTime())
 			}
 			all[path] += info.Mode().String()
 			return nil
