@@ -100,7 +100,7 @@ func (r *reconciler) write(ctx context.Context, at site, group *api.WorkloadGrou
 		} else if wanted, refusal = r.flatUpdate(ctx, at, files); !errors.As(refusal, &clash{}) {
 			err = refusal
 		}
-		wanted.Summary = summary
+		wanted.Summary, wanted.Revision = summary, at.placement.Status.VersionID
 		return wanted, addIndex(&wanted, at, files), refusal
 	})
 	if at.mode() == api.FilepathModeNone && seen.outcome.Written {
