@@ -48,6 +48,9 @@ func (r *Result) CallsTable() string {
 	}
 	rows := [][]string{{"  RESOURCE", "VERB", "CODE", "CALLS", "EACH"}}
 	for _, call := range r.Calls {
+		if call.DryRun {
+			call.Verb += " (dry run)"
+		}
 		rows = append(rows, []string{"  " + call.Resource, call.Verb, call.Code, number(call.Count), number(call.Count / float64(r.Items))})
 	}
 	return align(rows)

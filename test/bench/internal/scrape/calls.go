@@ -14,6 +14,8 @@ type Call struct {
 	Resource string `json:"resource"`
 	Verb     string `json:"verb"`
 	Code     string `json:"code"`
+	// DryRun tells the Job that admission has checked from one that runs.
+	DryRun bool `json:"dryRun,omitempty"`
 }
 
 // IsWrite is true of every attempt to write, also one that is refused or changes nothing.
@@ -30,7 +32,7 @@ func (m Metrics) Calls() Calls {
 	for _, sample := range m[CallsMetric] {
 		resource := strings.TrimSuffix(sample.Labels["resource"]+"/"+sample.Labels["subresource"], "/")
 		if sample.Labels["resource"] != "" && resource != "leases" && resource != "nodes/status" {
-			calls[Call{Resource: resource, Verb: sample.Labels["verb"], Code: sample.Labels["code"]}] += sample.Value
+			calls[Call{Resource: resource, Verb: sample.Labels["verb"], Code: sample.Labels["code"], DryRun: sample.Labels["dry_run"] != ""}] += sample.Value
 		}
 	}
 	return calls

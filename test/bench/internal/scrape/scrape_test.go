@@ -59,6 +59,16 @@ apiserver_request_total{code="200",group="",resource="",subresource="/readyz",ve
 		Expect(metrics.Calls()).To(Equal(scrape.Calls{create: 7, conflict: 2}))
 	})
 
+	It("keep dry runs apart, and count them as writes", func() {
+		metrics, err := scrape.Parse([]byte(`
+apiserver_request_total{code="201",dry_run="",resource="works",verb="POST"} 3
+apiserver_request_total{code="201",dry_run="All",resource="works",verb="POST"} 1
+`), scrape.CallsMetric)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(metrics.Calls()).To(And(HaveLen(2), HaveKeyWithValue(create, 3.0)))
+		Expect(metrics.Calls().Writes()).To(Equal(4.0))
+	})
+
 	It("are counted from an earlier count", func() {
 		Expect(scrape.Calls{create: 7, read: 5, conflict: 2}.Since(scrape.Calls{create: 3, read: 5})).To(Equal(scrape.Calls{create: 4, conflict: 2}))
 	})
