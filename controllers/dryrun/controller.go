@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -45,7 +44,7 @@ type reconciler struct {
 // Setup adds the controller. It runs with the feature off too, to say so and to clean up.
 func Setup(mgr ctrl.Manager, engine *workflow.Engine, kinds *request.Kinds) error {
 	r, waker := &reconciler{engine, kinds}, &loop.Waker{}
-	kinds.Observe(func(_ string, changed *unstructured.Unstructured) {
+	kinds.Observe(func(_ string, changed *request.Cached) {
 		if owner := metav1.GetControllerOf(changed); owner != nil && owner.Kind == api.DryRunKind {
 			waker.Wake(client.ObjectKey{Namespace: changed.GetNamespace(), Name: owner.Name})
 		}

@@ -8,7 +8,6 @@ import (
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/prometheus/client_golang/prometheus"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,6 +16,7 @@ import (
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/delivery"
 	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/controllers/request"
 )
 
 var (
@@ -39,11 +39,11 @@ type platform struct {
 	reports      troth.PlacementReportList
 	stores       map[api.StateStoreReference]*api.StateStoreStatus
 	// requests has an entry for each Promise whose requests are all known.
-	requests map[string][]*unstructured.Unstructured
+	requests map[string][]*request.Cached
 }
 
 func (m *Metrics) observe(ctx context.Context) (*platform, error) {
-	seen := &platform{at: time.Now(), stores: map[api.StateStoreReference]*api.StateStoreStatus{}, requests: map[string][]*unstructured.Unstructured{}}
+	seen := &platform{at: time.Now(), stores: map[api.StateStoreReference]*api.StateStoreStatus{}, requests: map[string][]*request.Cached{}}
 	var git api.GitStateStoreList
 	var buckets api.BucketStateStoreList
 	for _, list := range []client.ObjectList{&seen.promises, &seen.destinations, &seen.placements, &seen.reports, &git, &buckets} {

@@ -3,13 +3,11 @@ package metrics
 import (
 	"time"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
-	"github.com/troth-platform/troth/controllers/workflow"
+	"github.com/troth-platform/troth/controllers/request"
 )
 
 // state stands in for a request's reason, which its pipeline could set to anything.
@@ -32,15 +30,15 @@ const (
 )
 
 // stateOf gives a request's state, and since when it has been in it, if that is known.
-func stateOf(request *unstructured.Unstructured) (state, time.Time) {
-	if deleted := request.GetDeletionTimestamp(); deleted != nil {
+func stateOf(one *request.Cached) (state, time.Time) {
+	if deleted := one.GetDeletionTimestamp(); deleted != nil {
 		return deleting, deleted.Time
 	}
-	verdict := readiness(request)
+	verdict := readiness(one)
 	switch {
 	case verdict.Status == "":
-		return pending, request.GetCreationTimestamp().Time
-	case verdict.Status == metav1.ConditionTrue && verdict.ObservedGeneration != request.GetGeneration():
+		return pending, one.GetCreationTimestamp().Time
+	case verdict.Status == metav1.ConditionTrue && verdict.ObservedGeneration != one.GetGeneration():
 		return pending, time.Time{}
 	case verdict.Status == metav1.ConditionTrue:
 		return ready, verdict.LastTransitionTime.Time
@@ -52,22 +50,11 @@ func stateOf(request *unstructured.Unstructured) (state, time.Time) {
 	return pending, verdict.LastTransitionTime.Time
 }
 
-// readiness is Troth's verdict, unless that holds and a pipeline's own Ready does not. It reads no more of the status than that.
-func readiness(request *unstructured.Unstructured) metav1.Condition {
-	decode := func(value any) (condition metav1.Condition) {
-		fields, _ := value.(map[string]any)
-		// A condition that cannot be read says nothing.
-		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &condition)
-		return condition
-	}
-	own, _, _ := unstructured.NestedFieldNoCopy(request.Object, "status", "troth", "ready")
-	verdict := decode(own)
-	listed, _, _ := unstructured.NestedFieldNoCopy(request.Object, "status", "conditions")
-	conditions, _ := listed.([]any)
-	for _, condition := range conditions {
-		if fields, _ := condition.(map[string]any); verdict.Status == metav1.ConditionTrue && fields["type"] == meta.ReadyCondition && fields["status"] != string(metav1.ConditionTrue) {
-			return decode(fields)
-		}
+// readiness is Troth's verdict, unless that holds and a pipeline's own Ready does not.
+func readiness(one *request.Cached) metav1.Condition {
+	verdict := ptr.Deref(one.Verdict, metav1.Condition{})
+	if verdict.Status == metav1.ConditionTrue && one.Ready != nil && one.Ready.Status != metav1.ConditionTrue {
+		return *one.Ready
 	}
 	return verdict
 }
@@ -80,25 +67,24 @@ type waiting struct {
 
 // requestChanged starts a request's clock when it has a spec that no workflow has finished, and stops it at Ready.
 // So neither a periodic run nor a worker's recovery counts.
-func (m *Metrics) requestChanged(promise string, request *unstructured.Unstructured) {
-	is, _ := stateOf(request)
-	finished, _, _ := unstructured.NestedInt64(request.Object, "status", "observedGeneration")
+func (m *Metrics) requestChanged(promise string, one *request.Cached) {
+	is, _ := stateOf(one)
 	now := time.Now()
 	m.startCounting(promise)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch wait, running := m.waits[request.GetUID()]; {
+	switch wait, running := m.waits[one.GetUID()]; {
 	case is == ready && running:
 		m.readiness.WithLabelValues(promise, wait.change).Observe(now.Sub(wait.since).Seconds())
-		delete(m.waits, request.GetUID())
-	case is == deleting || workflow.Labelled(request, api.DryRunLabel):
-		delete(m.waits, request.GetUID())
-	case is == ready || running || finished == request.GetGeneration():
-	case finished > 0:
-		m.waits[request.GetUID()] = waiting{change: update, since: now, noted: now}
+		delete(m.waits, one.GetUID())
+	case is == deleting || one.DryRun:
+		delete(m.waits, one.GetUID())
+	case is == ready || running || one.Finished == one.GetGeneration():
+	case one.Finished > 0:
+		m.waits[one.GetUID()] = waiting{change: update, since: now, noted: now}
 	default:
 		// The timestamp is cut to whole seconds, so it only helps with a request that this manager sees late.
-		late := max(now.Sub(request.GetCreationTimestamp().Time)-time.Second, 0)
-		m.waits[request.GetUID()] = waiting{change: creation, since: now.Add(-late), noted: now}
+		late := max(now.Sub(one.GetCreationTimestamp().Time)-time.Second, 0)
+		m.waits[one.GetUID()] = waiting{change: creation, since: now.Add(-late), noted: now}
 	}
 }

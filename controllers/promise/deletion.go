@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -34,7 +33,7 @@ func (r *reconciler) finalize(ctx context.Context, s *workflow.Subject, paused b
 		return ctrl.Result{}, errors.Join(err, s.ReportDeletion(ctx, loop.False("", err.Error())))
 	}
 	kind := r.kinds.Of(name)
-	var requests []*unstructured.Unstructured
+	var requests []*request.Cached
 	if served != nil && kind != nil {
 		if !kind.Synced() {
 			return ctrl.Result{}, r.reportUnlisted(ctx, s, kind)
@@ -102,12 +101,9 @@ func (r *reconciler) removeStrayWorks(ctx context.Context, promise string) (*api
 	return &works.Items[0], err
 }
 
-func isConfiguring(request *unstructured.Unstructured) bool {
-	status, err := workflow.StatusOf(request)
-	return err == nil && status.Troth.Workflow.Action == api.ActionConfigure && workflow.Phase(&status) == api.PipelineRunning
-}
+func isConfiguring(one *request.Cached) bool { return one.Configuring }
 
-func (r *reconciler) removeRequests(ctx context.Context, kind *request.Kind, requests []*unstructured.Unstructured) error {
+func (r *reconciler) removeRequests(ctx context.Context, kind *request.Kind, requests []*request.Cached) error {
 	for _, one := range requests {
 		if one.GetDeletionTimestamp() != nil {
 			continue
@@ -121,12 +117,11 @@ func (r *reconciler) removeRequests(ctx context.Context, kind *request.Kind, req
 }
 
 // awaiting names one request that is left, a failing one if there is any, and what that waits for.
-func awaiting(requests []*unstructured.Unstructured) loop.Verdict {
+func awaiting(requests []*request.Cached) loop.Verdict {
 	var verdicts []loop.Verdict
 	for _, one := range requests {
-		status, _ := workflow.StatusOf(one)
 		verdict := loop.Unknown("", fmt.Sprintf("Waiting for request %s/%s to go", one.GetNamespace(), one.GetName()))
-		if ready := status.Troth.Ready; ready != nil && one.GetDeletionTimestamp() != nil && ready.ObservedGeneration == one.GetGeneration() {
+		if ready := one.Verdict; ready != nil && one.GetDeletionTimestamp() != nil && ready.ObservedGeneration == one.GetGeneration() {
 			verdict.Status, verdict.Message = ready.Status, verdict.Message+": "+ready.Message
 		}
 		verdicts = append(verdicts, verdict)

@@ -31,7 +31,7 @@ type Kinds struct {
 	engine *workflow.Engine
 	// running maps a Promise's name to its *Kind. Only that Promise's reconcile changes an entry.
 	running   sync.Map
-	observers []func(promise string, request *unstructured.Unstructured)
+	observers []func(promise string, request *Cached)
 }
 
 // Kind is the running controller of one Promise's requests. It has an informer
@@ -54,7 +54,7 @@ func NewKinds(ctx context.Context, engine *workflow.Engine, informers cache.Info
 }
 
 // Observe reports every change of any request, which must not be changed. Call it before the manager starts.
-func (k *Kinds) Observe(changed func(promise string, request *unstructured.Unstructured)) {
+func (k *Kinds) Observe(changed func(promise string, request *Cached)) {
 	k.observers = append(k.observers, changed)
 }
 
@@ -78,7 +78,7 @@ func (k *Kinds) Serve(ctx context.Context, promise string, crd types.UID, resour
 	}
 	kind := &Kind{Resource: resource, crd: crd}
 	kind.informer = dynamicinformer.NewFilteredDynamicInformer(k.engine.Dynamic, resource, metav1.NamespaceAll, 0, nil, nil).Informer()
-	if err := kind.informer.SetTransform(cache.TransformStripManagedFields()); err != nil {
+	if err := kind.informer.SetTransform(compact); err != nil {
 		return err
 	}
 	requests, err := k.newController(promise, kind)
@@ -138,7 +138,7 @@ func (k *Kinds) newController(promise string, kind *Kind) (controller.Controller
 // handler lets new requests pass those that were there when the controller started.
 func (k *Kinds) handler(ctx context.Context, promise string, kind *Kind) toolscache.ResourceEventHandler {
 	waking := func(wake func(client.ObjectKey)) toolscache.ResourceEventHandlerFuncs {
-		return kube.AnyChange(func(request *unstructured.Unstructured) {
+		return kube.AnyChange(func(request *Cached) {
 			wake(client.ObjectKeyFromObject(request))
 			k.wakeIfClosing(ctx, promise)
 			for _, changed := range k.observers {
@@ -167,10 +167,10 @@ func (k *Kinds) Stop(promise string) {
 func (k *Kind) Synced() bool { return k.informer.HasSynced() }
 
 // Requests are the cache's own, and must not be changed.
-func (k *Kind) Requests() []*unstructured.Unstructured {
-	var requests []*unstructured.Unstructured
+func (k *Kind) Requests() []*Cached {
+	var requests []*Cached
 	for _, item := range k.informer.GetStore().List() {
-		requests = append(requests, item.(*unstructured.Unstructured))
+		requests = append(requests, item.(*Cached))
 	}
 	return requests
 }
@@ -184,5 +184,5 @@ func (k *Kind) Get(key client.ObjectKey) (*unstructured.Unstructured, error) {
 	if !found {
 		return nil, apierrors.NewNotFound(k.Resource.GroupResource(), key.Name)
 	}
-	return item.(*unstructured.Unstructured).DeepCopy(), nil
+	return item.(*Cached).whole()
 }

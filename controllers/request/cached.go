@@ -1,0 +1,62 @@
+package request
+
+import (
+	"fmt"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/workflow"
+)
+
+// Cached is a request in the manager's cache: what is read of all requests at once, and the whole as JSON,
+// which takes a fraction of the memory that maps would. It must not be changed.
+type Cached struct {
+	// Its metadata has no labels, annotations or finalizers.
+	metav1.PartialObjectMetadata
+	DryRun bool
+	// Configuring is true while a configure pipeline runs.
+	Configuring bool
+	// Finished is the generation whose workflow last succeeded.
+	Finished int64
+	// Verdict is Troth's, and Ready the condition, which may be a pipeline's. Either may be nil.
+	Verdict, Ready *metav1.Condition
+
+	encoded string
+}
+
+// compact is the informer's transform, which may be given its own result.
+func compact(item any) (any, error) {
+	request, isWhole := item.(*unstructured.Unstructured)
+	if !isWhole {
+		return item, nil
+	}
+	request.SetManagedFields(nil)
+	encoded, err := request.MarshalJSON()
+	if err != nil {
+		return nil, fmt.Errorf("caching request %s/%s: %w", request.GetNamespace(), request.GetName(), err)
+	}
+	// Its controller reports a status that cannot be read.
+	status, _ := workflow.StatusOf(request)
+	cached := &Cached{
+		DryRun:      workflow.Labelled(request, api.DryRunLabel),
+		Configuring: status.Troth.Workflow.Action == api.ActionConfigure && workflow.Phase(&status) == api.PipelineRunning,
+		Finished:    status.ObservedGeneration, Verdict: status.Troth.Ready, Ready: apimeta.FindStatusCondition(status.Conditions, meta.ReadyCondition).DeepCopy(),
+		encoded: string(encoded),
+	}
+	cached.ObjectMeta = metav1.ObjectMeta{
+		Namespace: request.GetNamespace(), Name: request.GetName(), UID: request.GetUID(), ResourceVersion: request.GetResourceVersion(),
+		Generation: request.GetGeneration(), CreationTimestamp: request.GetCreationTimestamp(), DeletionTimestamp: request.GetDeletionTimestamp(),
+		OwnerReferences: request.GetOwnerReferences(),
+	}
+	return cached, nil
+}
+
+// whole gives the request, which is the caller's to change.
+func (c *Cached) whole() (*unstructured.Unstructured, error) {
+	request := &unstructured.Unstructured{}
+	return request, request.UnmarshalJSON([]byte(c.encoded))
+}
