@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,14 +29,34 @@ func identity(request pipelines.Owner) map[string]string {
 	return map[string]string{api.PromiseNameLabel: request.Promise, api.ResourceNameLabel: request.Name}
 }
 
-// bindings asks the API server if the cache has none, since one may have been made just before its request.
+// bindings asks the API server if the cache has none.
 func (r *reconciler) bindings(ctx context.Context, request pipelines.Owner) ([]api.ResourceBinding, error) {
+	if cached, err := r.cachedBindings(ctx, request); err != nil || len(cached) > 0 {
+		return cached, err
+	}
+	return r.recentBindings(ctx, request)
+}
+
+func (r *reconciler) cachedBindings(ctx context.Context, request pipelines.Owner) ([]api.ResourceBinding, error) {
 	var found api.ResourceBindingList
 	err := r.List(ctx, &found, index.About(request))
-	if err == nil && len(found.Items) == 0 {
-		err = r.ListRecent(ctx, &found, client.InNamespace(request.Namespace), client.MatchingLabels(identity(request)))
-	}
 	return found.Items, err
+}
+
+func (r *reconciler) recentBindings(ctx context.Context, request pipelines.Owner) ([]api.ResourceBinding, error) {
+	var found api.ResourceBindingList
+	err := r.ListRecent(ctx, &found, client.InNamespace(request.Namespace), client.MatchingLabels(identity(request)))
+	return found.Items, err
+}
+
+// yield withdraws a binding that was just made if there is another, which may have been made just before its request. Only now is a list sure to show it.
+func (r *reconciler) yield(ctx context.Context, request pipelines.Owner, made *api.ResourceBinding) error {
+	all, err := r.recentBindings(ctx, request)
+	if slices.ContainsFunc(all, func(other api.ResourceBinding) bool { return other.UID != made.UID }) {
+		return cmp.Or(r.Remove(ctx, made), loop.ErrStale)
+	}
+	loop.Wrote(ctx, r.Client, made)
+	return err
 }
 
 // createBinding makes a request's first binding, or brings back one that was deleted.
@@ -55,7 +76,7 @@ func (r *reconciler) createBinding(ctx context.Context, s *workflow.Subject, pro
 		binding.Labels = bindingLabels(s.Owner, s.Object.GetLabels(), nil)
 		err := r.Create(ctx, binding)
 		if err == nil {
-			loop.Wrote(ctx, r.Client, binding)
+			return binding, r.yield(ctx, s.Owner, binding)
 		}
 		if !apierrors.IsAlreadyExists(err) {
 			return binding, err

@@ -20,7 +20,7 @@ const (
 // bind sets the terms of a request's configure workflow, and gives its binding if it has exactly one.
 // The verdict is zero unless the request has no version to run at.
 func (r *reconciler) bind(ctx context.Context, s *workflow.Subject, promise *api.Promise) (*api.ResourceBinding, loop.Verdict, error) {
-	bindings, err := r.bindings(ctx, s.Owner)
+	bindings, err := r.cachedBindings(ctx, s.Owner)
 	if err != nil {
 		return nil, loop.Verdict{}, err
 	}

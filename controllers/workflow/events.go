@@ -13,7 +13,7 @@ import (
 // Announce records an event once the status is saved, so that a conflict does not repeat it. A False verdict is a warning.
 func (s *Subject) Announce(event loop.Verdict) { s.events = append(s.events, event) }
 
-// news is what a change of status has to tell. Requests are many, so one tells only of trouble and of its end.
+// news is what a change of status has to tell. Requests are many, so one tells only of trouble, and of what follows it directly.
 func news(before, after *api.WorkflowStatus, isPromise bool) []loop.Verdict {
 	told := pipelineEvents(before, after, isPromise)
 	for _, condition := range after.Conditions {
@@ -61,7 +61,7 @@ func pipelineEvent(reason string, action api.WorkflowAction, what, pipeline stri
 // conditionEvent is zero for a change that is not worth one.
 func conditionEvent(conditionType string, now, earlier loop.Verdict, isPromise bool) loop.Verdict {
 	switch {
-	case !isPromise && now.Holds() && earlier.Status != metav1.ConditionFalse:
+	case !isPromise && now.Holds() && earlier.Status != metav1.ConditionFalse && earlier.Reason != api.PausedReconciliationReason && earlier.Reason != api.WorkflowSuspendedReason:
 	case conditionType == api.WorksSucceededCondition && now.Reason != api.WorksPendingReason:
 		return now
 	case conditionType == api.ReconciledCondition && now.Holds():

@@ -20,10 +20,11 @@ type Marks struct {
 }
 
 type mark struct {
-	// version is empty while none is known.
+	// version is the highest that a write has given.
 	version string
-	// doubts counts the creations whose outcome was lost. Only a write that starts after one can vouch for it.
-	doubts int
+	// doubts counts the creations whose outcome was lost. Only a write that starts after the last of them makes the version trusted.
+	doubts  int
+	trusted bool
 }
 
 func (m *Marks) of(kind schema.GroupKind) mark {
@@ -43,14 +44,14 @@ func (m *Marks) change(kind schema.GroupKind, edit func(*mark)) {
 	m.byKind[kind] = changed
 }
 
-func (m *mark) doubt() { m.version, m.doubts = "", m.doubts+1 }
+func (m *mark) doubt() { m.trusted, m.doubts = false, m.doubts+1 }
 
 // raise takes in a write that started when the mark was start.
 func (m *mark) raise(start mark, version string) {
-	order, err := resourceversion.CompareResourceVersion(version, m.version)
-	if start.doubts == m.doubts && (m.version == "" || err == nil && order > 0) {
+	if order, err := resourceversion.CompareResourceVersion(version, m.version); err != nil || order > 0 {
 		m.version = version
 	}
+	m.trusted = m.trusted || start.doubts == m.doubts
 }
 
 // Create notes the new object for ListRecent.
@@ -85,13 +86,13 @@ func (c Clients) ListRecent(ctx context.Context, list client.ObjectList, options
 	}
 	kind, all := c.kindOf(list), (&client.ListOptions{}).ApplyOptions(options)
 	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
-	if version := c.Marks.of(kind).version; version != "" {
-		all.Raw = &metav1.ListOptions{ResourceVersion: version, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
+	if last := c.Marks.of(kind); last.trusted {
+		all.Raw = &metav1.ListOptions{ResourceVersion: last.version, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
 	}
 	err := c.Live.List(ctx, list, all)
 	if apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
 		// As after a restore of etcd.
-		c.Marks.change(kind, (*mark).doubt)
+		c.Marks.change(kind, func(m *mark) { *m = mark{doubts: m.doubts + 1} })
 	}
 	return err
 }

@@ -63,4 +63,6 @@ var _ = It("lists from the server's memory only as of a write that follows every
 	Expect(asOf(secrets)).To(BeEmpty(), "the lost creation may be later than 11")
 	create("13")
 	Expect(asOf(secrets)).To(Equal("13"))
+	create("16", func() { create(""); create("15") })
+	Expect(asOf(secrets)).To(Equal("16"))
 })
