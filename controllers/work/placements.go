@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/delivery"
 	"github.com/troth-platform/troth/controllers/internal/index"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/lib/kube"
@@ -56,8 +57,11 @@ func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Ob
 	if err := eachAtOnce(decision.Targets, func(target schedule.Target) error { return r.place(ctx, work, target, existing[target.Slot]) }); err != nil {
 		return err
 	}
-	// Files that moved to another group or pipeline must be in the store there before they leave the old one.
-	if keepsDropped(work) || len(decision.Unplaced) > 0 || slices.ContainsFunc(decision.Targets, func(target schedule.Target) bool { return !isWritten(work, existing[target.Slot]) }) {
+	// Files that moved to another group or pipeline must have arrived there before they leave the old one.
+	underWay := func(target schedule.Target) bool {
+		return !isWritten(work, existing[target.Slot]) || delivery.Unread(ctx, r.Client, existing[target.Slot])
+	}
+	if len(decision.Obsolete) == 0 || keepsDropped(work) || len(decision.Unplaced) > 0 || slices.ContainsFunc(decision.Targets, underWay) {
 		return nil
 	}
 	return eachAtOnce(decision.Obsolete, func(slot schedule.Slot) error { return r.Remove(ctx, existing[slot]) })

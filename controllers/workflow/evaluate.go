@@ -192,7 +192,7 @@ func (r *round) publishStep(ctx context.Context, pipeline *api.Pipeline, input *
 	if work == nil || unsaved || work.Annotations[api.RunAnnotation] != input.Run || !equality.Semantic.DeepEqual(wanted, input.Published) {
 		out := output{pipeline: name, run: pipelines.Ref{ID: input.Run, Namespace: r.s.namespace()}, evaluated: wanted}
 		// Once the workflow is past a step, nothing is about to take over what it drops. A hook may be waiting to see that gone.
-		out.awaited = running && pipeline.Spec.Webhook == nil && awaitsOthers(r.s, r.works, name)
+		out.awaited = running && pipeline.Spec.Webhook == nil && r.awaitsOthers(ctx, r.s, r.works, name)
 		if work != nil {
 			out.basis = work.Generation
 		}

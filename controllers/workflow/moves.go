@@ -44,11 +44,11 @@ func mayMove(before, after contents, awaited bool) bool {
 	return false
 }
 
-// awaitsOthers tells whether output other than this pipeline's has yet to reach the store.
-func awaitsOthers(s *Subject, works []api.Work, pipeline string) bool {
+// awaitsOthers tells whether output other than this pipeline's has yet to arrive.
+func (e *Engine) awaitsOthers(ctx context.Context, s *Subject, works []api.Work, pipeline string) bool {
 	listed := s.Definition.For(s.Owner, api.ActionConfigure)
 	return len(listed) > 0 && listed[len(listed)-1].Metadata.Name != pipeline || slices.ContainsFunc(works, func(work api.Work) bool {
-		return work.Labels[api.PipelineNameLabel] != pipeline && work.DeletionTimestamp == nil && !isWritten(&work)
+		return work.Labels[api.PipelineNameLabel] != pipeline && work.DeletionTimestamp == nil && !e.hasArrived(ctx, &work)
 	})
 }
 
@@ -72,16 +72,17 @@ func (e *Engine) guardMoves(ctx context.Context, work *api.Work, out output) {
 	}
 }
 
-// endMoves lets the workers prune, once all output of a finished workflow is in the store.
+// endMoves lets the workers prune, once all output of a finished workflow has arrived.
 func (e *Engine) endMoves(ctx context.Context, s *Subject, works []api.Work) error {
-	if slices.ContainsFunc(works, func(work api.Work) bool {
-		return (s.lists(&work) || work.Labels[api.WorkTypeLabel] == api.WorkTypeStaticDependency) && !isWritten(&work)
+	keeps := func(work api.Work) bool { return work.Annotations[api.KeepDroppedAnnotation] != "" }
+	if !slices.ContainsFunc(works, keeps) || slices.ContainsFunc(works, func(work api.Work) bool {
+		return (s.lists(&work) || work.Labels[api.WorkTypeLabel] == api.WorkTypeStaticDependency) && !e.hasArrived(ctx, &work)
 	}) {
 		return nil
 	}
 	for i := range works {
 		work := &works[i]
-		if work.Annotations[api.KeepDroppedAnnotation] == "" || work.DeletionTimestamp != nil {
+		if !keeps(*work) || work.DeletionTimestamp != nil {
 			continue
 		}
 		if err := e.Edit(ctx, work, func() { delete(work.Annotations, api.KeepDroppedAnnotation) }); client.IgnoreNotFound(err) != nil {

@@ -69,7 +69,7 @@ func (e *Engine) publish(ctx context.Context, s *Subject, works *[]api.Work, out
 	defer publishing.RUnlock()
 	work := workOf(*works, out.pipeline)
 	if out.evaluated == nil {
-		out.awaited = awaitsOthers(s, *works, out.pipeline)
+		out.awaited = e.awaitsOthers(ctx, s, *works, out.pipeline)
 	}
 	if work == nil {
 		created, err := e.createWork(ctx, s, out)

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/internal/delivery"
 	"github.com/troth-platform/troth/controllers/internal/index"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/pipelines"
@@ -85,18 +86,17 @@ func (e *Engine) confirmWorks(ctx context.Context, s *Subject, works []api.Work)
 }
 
 // removeUnlisted removes the output of pipelines that a finished workflow no
-// longer lists. It waits until the rest is written: a renamed pipeline's objects
+// longer lists. It waits until the rest has arrived: a renamed pipeline's objects
 // must be in the store under their new path before they leave the old one.
 func (e *Engine) removeUnlisted(ctx context.Context, s *Subject, works []api.Work) error {
 	var unlisted []*api.Work
 	for i := range works {
-		work := &works[i]
-		switch listed := s.lists(work); {
-		case listed && !isWritten(work):
-			return nil
-		case !listed && work.Labels[api.WorkTypeLabel] == s.Owner.WorkflowType():
+		if work := &works[i]; !s.lists(work) && work.Labels[api.WorkTypeLabel] == s.Owner.WorkflowType() {
 			unlisted = append(unlisted, work)
 		}
+	}
+	if len(unlisted) == 0 || slices.ContainsFunc(works, func(work api.Work) bool { return s.lists(&work) && !e.hasArrived(ctx, &work) }) {
+		return nil
 	}
 	for _, work := range unlisted {
 		if err := e.removeWork(ctx, work); err != nil {
@@ -116,6 +116,16 @@ func (s *Subject) lists(work *api.Work) bool {
 func isWritten(work *api.Work) bool {
 	ready := loop.VerdictOf(apimeta.FindStatusCondition(work.Status.Conditions, meta.ReadyCondition))
 	return work.Status.ObservedGeneration == work.Generation && (ready.Holds() || ready.Reason == api.MisplacedReason)
+}
+
+// hasArrived reports whether a Work is written, and every agent that is in contact has read it.
+func (e *Engine) hasArrived(ctx context.Context, work *api.Work) bool {
+	var placements api.WorkPlacementList
+	return isWritten(work) && e.List(ctx, &placements, index.PlacementsOf(client.ObjectKeyFromObject(work)), client.UnsafeDisableDeepCopy) == nil &&
+		!slices.ContainsFunc(placements.Items, func(placement api.WorkPlacement) bool {
+			current := placement.DeletionTimestamp == nil && placement.Spec.Generation == work.Generation
+			return current && delivery.Unread(ctx, e.Client, &placement)
+		})
 }
 
 // removeWork deletes a Work, and marks the copy in hand as going.

@@ -77,7 +77,7 @@ var _ = Describe("troth worker", func() {
 		Eventually(s.listed).Should(And(
 			HaveField("Mode", "apply"), HaveField("Status", "Reporting"), HaveField("Labels", HaveKeyWithValue("environment", "dev")),
 			HaveField("Load", join.Load{Requests: 1, ReadyRequests: 1, Placements: 1}), HaveField("Revision", s.git.Tip())))
-		Expect(succeeds(worker("list"))).To(MatchRegexp(`%s +apply +Reporting +1/1 ready +\d+s ago +%s +environment=dev,`, s.ID, s.git.Tip()[:12]))
+		Expect(succeeds(worker("list"))).To(MatchRegexp(`%s +apply +Reporting +1/1 ready +\d+s ago +%s +\S+ +environment=dev,`, s.ID, s.git.Tip()[:12]))
 
 		By("joining again, with a credential of the agent's own")
 		keys := secretData(agent.KeysName)

@@ -199,6 +199,9 @@ func (a *agent) keepPulling(ctx context.Context, interval time.Duration) {
 // After a failure the keeper goes on with what it had.
 func (a *agent) pull(ctx context.Context) (settled bool, err error) {
 	if !a.started {
+		if err := a.ratchet.start(ctx); err != nil {
+			return false, err
+		}
 		if err := a.keeper.start(ctx, &a.tasks); err != nil {
 			return false, err
 		}

@@ -34,6 +34,8 @@ type ratchet struct {
 	vault   vault
 	name    string
 	reports *reporter
+	// early is true of an agent that reports before its first pull.
+	early bool
 	// serials has each placement's highest, and is nil until it is loaded.
 	serials map[string]int64
 	// recent has those that only the second record holds.
@@ -47,7 +49,15 @@ func newRatchet(options Options, vault vault, reports *reporter) *ratchet {
 	if options.Mode == ModeObserve {
 		return nil
 	}
-	return &ratchet{vault: vault, name: serialsPrefix + names.ID(options.Destination)[:8], reports: reports}
+	return &ratchet{vault: vault, name: serialsPrefix + names.ID(options.Destination)[:8], reports: reports, early: options.Mode == ModeDirectory}
+}
+
+// start loads the serials before a machine reports on what it holds, since those reports quote them.
+func (r *ratchet) start(ctx context.Context) error {
+	if r == nil || !r.early {
+		return nil
+	}
+	return r.load(ctx)
 }
 
 // admit gives the placements to act on. Their serials are saved first, so that a restart forgets none.
