@@ -27,7 +27,8 @@ var errTooMany = errors.New("too many entries")
 type Folder struct {
 	path   string
 	mounts Mounts
-	top    *entry
+	// top is nil for one that is not to exist.
+	top *entry
 }
 
 // entry is a file, link or folder as it was.
@@ -49,6 +50,9 @@ func Empty(path string, mounts Mounts) *Folder {
 	info, _ := os.Lstat(path)
 	return &Folder{path: path, mounts: mounts, top: &entry{info: info, children: map[string]*entry{}}}
 }
+
+// Missing is a folder, given by its real path, that is not to exist.
+func Missing(path string, mounts Mounts) *Folder { return &Folder{path: path, mounts: mounts} }
 
 // AsItIs is a folder that is to hold what it does now.
 func AsItIs(path string, mounts Mounts) (*Folder, error) {
@@ -124,6 +128,13 @@ func (r *recorder) recordChildren(e *entry, path string, depth int) error {
 
 // Restore does all that it can. After an error the folder is not as it was.
 func (f *Folder) Restore() error {
+	if f.top == nil {
+		// A read-only file system refuses to remove even what it does not have.
+		if _, err := os.Lstat(f.path); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return f.remove(f.path)
+	}
 	if f.top.info != nil {
 		return f.restore(f.path, f.top)
 	}

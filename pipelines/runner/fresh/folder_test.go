@@ -100,7 +100,7 @@ var _ = Describe("a folder", func() {
 	})
 })
 
-var _ = DescribeTable("a path lies in the image",
-	func(path string, want bool) { Expect(Mounts{"/": true, "/data": true}.InImage(path)).To(Equal(want)) },
-	Entry(nil, "/", true), Entry(nil, "/database", true), Entry(nil, "/data", false), Entry(nil, "/data/home", false), Entry(nil, ".", false),
+var _ = DescribeTable("the mount in which a path lies",
+	func(path, want string) { Expect(Mounts{"/": true, "/data": true}.PointOf(path)).To(Equal(want)) },
+	Entry(nil, "/", "/"), Entry(nil, "/database", "/"), Entry(nil, "/data", "/data"), Entry(nil, "/data/home", "/data"), Entry(nil, ".", "."),
 )

@@ -22,14 +22,12 @@ func ReadMounts() (Mounts, error) {
 	return mounts, err
 }
 
-// InImage reports whether a real, absolute path lies in the container's own file system, and so in no volume.
-func (m Mounts) InImage(path string) bool {
-	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if m[path] {
-			return false
-		}
+// PointOf gives the mount in which a real, absolute path lies. That is "/" for the container's own file system.
+func (m Mounts) PointOf(path string) string {
+	for !m[path] && path != filepath.Dir(path) {
+		path = filepath.Dir(path)
 	}
-	return path == "/"
+	return path
 }
 
 func (m Mounts) below(dir string) bool {

@@ -4,17 +4,11 @@ package step
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"log"
 	"net"
 	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
-	"github.com/troth-platform/troth/pipelines/runner/fresh"
 	"github.com/troth-platform/troth/pipelines/runner/wire"
 )
 
@@ -34,22 +28,6 @@ type Step struct {
 	// MessageFile is where a command may write its termination message.
 	MessageFile    string
 	Stdout, Stderr io.Writer
-}
-
-// ImageFolders are those of a container's own file system in which programs usually write.
-func ImageFolders() ([]string, error) {
-	mounts, err := fresh.ReadMounts()
-	if err != nil {
-		return nil, err
-	}
-	workingDir, _ := os.Getwd()
-	var folders []string
-	for _, folder := range []string{"/", "/tmp", "/var/tmp", os.Getenv("HOME"), workingDir} {
-		if resolved, err := filepath.EvalSymlinks(folder); err == nil && mounts.InImage(resolved) && !slices.Contains(folders, resolved) {
-			folders = append(folders, resolved)
-		}
-	}
-	return folders, nil
 }
 
 // Serve does what the conductor says, until that or ctx ends. It must be its process's only job, since it ends every child.
@@ -79,9 +57,12 @@ func (s Step) Serve(ctx context.Context) error {
 		case !open:
 			return nil
 		case task.Clean:
-			link.Send(clean(folders), nil)
+			link.Send(folders.clean(), nil)
 		case task.Command != nil:
 			argv, env := own.resolve(task.Command)
+			if err := folders.prepare(env["HOME"]); err != nil {
+				return err
+			}
 			out.begin(task.LogPrefix)
 			code, err := execute(ctx, argv, env, out, tasks)
 			// A command that ends with its pod did not fail.
@@ -91,24 +72,6 @@ func (s Step) Serve(ctx context.Context) error {
 			link.Send(s.done(code, out), nil)
 		}
 	}
-}
-
-func (s Step) folders() (folders []*fresh.Folder, _ error) {
-	mounts, err := fresh.ReadMounts()
-	if err != nil {
-		return nil, err
-	}
-	for _, path := range s.Scratch {
-		folders = append(folders, fresh.Empty(path, mounts))
-	}
-	for _, path := range s.Image {
-		if folder, err := fresh.AsItIs(path, mounts); err == nil {
-			folders = append(folders, folder)
-		} else {
-			log.Printf("runs share a folder: %v", err)
-		}
-	}
-	return folders, nil
 }
 
 // dial gives nil if ctx ends first.
@@ -123,17 +86,6 @@ func (s Step) dial(ctx context.Context) *wire.Link {
 		case <-time.After(wait):
 		}
 	}
-}
-
-func clean(folders []*fresh.Folder) wire.Done {
-	var err error
-	for _, folder := range folders {
-		err = errors.Join(err, folder.Restore())
-	}
-	if err != nil {
-		return wire.Done{Code: 1, Log: fmt.Sprintf("%.*s", tailBytes, err)}
-	}
-	return wire.Done{}
 }
 
 // done prefers the termination message to the log, as the kubelet does.
