@@ -12,20 +12,73 @@ import (
 // Source is a Secret or a ConfigMap that a pipeline's pod reads.
 type Source struct{ Kind, Name string }
 
-// contents hashes what a pod takes in once, as it starts. A Job would see a rotated Secret at once, so a change replaces the pods.
-func (e *Executor) contents(ctx context.Context, run *pipelines.Run, found finding) (string, error) {
+const secret, configMap = "Secret", "ConfigMap"
+
+// contents has hashes of what a pod takes in once, as it starts. A Job would see a rotated Secret at once, so a change replaces the pods.
+type contents struct{ images, sources string }
+
+func imagesOf(run *pipelines.Run, found finding) string {
 	var parts []string
 	for _, c := range run.Pipeline.Spec.Containers {
 		parts = append(parts, found.commands[c.Image].ID)
 	}
+	return names.ID(parts...)
+}
+
+// versions are those of a pipeline's sources.
+type versions map[Source]string
+
+func (e *Executor) versions(ctx context.Context, run *pipelines.Run) (_ versions, err error) {
+	found := versions{}
 	for _, source := range sourcesOf(&run.Pipeline.Spec) {
-		version, err := e.Cluster.Version(ctx, run.Namespace, source)
-		if err != nil {
-			return "", err
+		if found[source], err = e.Cluster.Version(ctx, run.Namespace, source); err != nil {
+			return nil, err
 		}
-		parts = append(parts, version)
 	}
-	return names.ID(parts...), nil
+	return found, nil
+}
+
+func (v versions) id() string {
+	var parts []string
+	for source, version := range v {
+		parts = append(parts, source.Kind+"/"+source.Name+"/"+version)
+	}
+	slices.Sort(parts)
+	return names.ID(parts...)
+}
+
+// variableSources are those that a container's variables come from.
+func variableSources(c api.Container, alsoOptional bool) (sources []Source) {
+	add := func(kind, name string, optional *bool) {
+		if alsoOptional || optional == nil || !*optional {
+			sources = append(sources, Source{kind, name})
+		}
+	}
+	for _, from := range c.EnvFrom {
+		if from.SecretRef != nil {
+			add(secret, from.SecretRef.Name, from.SecretRef.Optional)
+		} else if from.ConfigMapRef != nil {
+			add(configMap, from.ConfigMapRef.Name, from.ConfigMapRef.Optional)
+		}
+	}
+	for _, variable := range c.Env {
+		if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
+			add(secret, from.SecretKeyRef.Name, from.SecretKeyRef.Optional)
+		} else if from != nil && from.ConfigMapKeyRef != nil {
+			add(configMap, from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Optional)
+		}
+	}
+	return sources
+}
+
+// lateSources are those that a Job's pod reads only after its first container has run.
+func lateSources(spec *api.PipelineSpec, alsoOptional bool) (sources []Source) {
+	for i, c := range spec.Containers {
+		if i > 0 {
+			sources = append(sources, variableSources(c, alsoOptional)...)
+		}
+	}
+	return sources
 }
 
 func sourcesOf(spec *api.PipelineSpec) (sources []Source) {
@@ -34,21 +87,9 @@ func sourcesOf(spec *api.PipelineSpec) (sources []Source) {
 			sources = append(sources, source)
 		}
 	}
-	const secret, configMap = "Secret", "ConfigMap"
 	for _, c := range spec.Containers {
-		for _, from := range c.EnvFrom {
-			if from.SecretRef != nil {
-				add(secret, from.SecretRef.Name)
-			} else if from.ConfigMapRef != nil {
-				add(configMap, from.ConfigMapRef.Name)
-			}
-		}
-		for _, variable := range c.Env {
-			if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
-				add(secret, from.SecretKeyRef.Name)
-			} else if from != nil && from.ConfigMapKeyRef != nil {
-				add(configMap, from.ConfigMapKeyRef.Name)
-			}
+		for _, source := range variableSources(c, true) {
+			add(source.Kind, source.Name)
 		}
 	}
 	for _, volume := range spec.Volumes {

@@ -3,6 +3,7 @@ package warm
 import (
 	"fmt"
 	"math/rand"
+	"strings"
 	"testing/quick"
 	"time"
 
@@ -93,6 +94,32 @@ var _ = DescribeTable("what keeps a pipeline from a warm pod",
 	Entry(nil, "", "volumeMounts: [{name: v, mountPath: /a}]", "volumeMounts: [{name: v, mountPath: /b, subPath: b}]", `container "b" mounts a subPath of volume "v"`),
 	Entry(nil, "secret: {secretName: s}", "volumeMounts: [{name: v, mountPath: /kratix/output/s}]", "", `container "a" has a mount within /kratix/output`),
 	Entry(nil, "", "volumeMounts: [{name: v, mountPath: /.troth/x}]", "", `container "a" has a mount in /.troth`),
+)
+
+var _ = DescribeTable("a pipeline that takes variables from a Secret is a Job if it may write that for a later container",
+	func(rule, first, second string, want bool) {
+		why := obstacle(runOf(pipelineOf(fmt.Sprintf("{rbac: {permissions: [{apiGroups: [''], %s}]}, containers: [{name: a, %s}, {name: b, %s}]}", rule, first, second)), "any"))
+		Expect(strings.Contains(why, `write the Secret "s"`)).To(Equal(want), why)
+	},
+	Entry(nil, "resources: [secrets], verbs: [patch]", "", "envFrom: [{secretRef: {name: s}}]", true),
+	Entry(nil, "resources: ['*'], verbs: ['*'], resourceNames: [s]", "", "env: [{name: A, valueFrom: {secretKeyRef: {name: s, key: k, optional: true}}}]", true),
+	Entry(nil, "resources: [secrets], verbs: [patch]", "envFrom: [{secretRef: {name: s}}]", "", false),
+	Entry(nil, "resources: [secrets], verbs: [get, create]", "", "envFrom: [{secretRef: {name: s}}]", false),
+	Entry(nil, "resources: [secrets], verbs: [patch], resourceNames: [other]", "", "envFrom: [{secretRef: {name: s}}]", false),
+	Entry(nil, "resources: [configmaps], verbs: [patch]", "", "envFrom: [{secretRef: {name: s}}]", false),
+)
+
+var _ = DescribeTable("a new leader waits for a silent pod for as long as that may come back",
+	func(namespace, promise string, term time.Duration, want bool) {
+		silent := &member{inherited: true, pod: &corev1.Pod{Status: corev1.PodStatus{
+			ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}},
+		}}}
+		e := &Executor{timing: usualTiming, leadingSince: time.Now().Add(-term), pools: map[poolKey]*pool{}}
+		e.poolAt(poolKey{"team", "configure"}, charter{Promise: "shop"}).join(silent)
+		Expect(e.mustering(e.poolAt(poolKey{namespace, "delete"}, charter{Promise: promise}))).To(Equal(want))
+	},
+	Entry(nil, "team", "shop", 20*time.Second, true), Entry(nil, "team", "shop", absenceLimit, false),
+	Entry(nil, "other", "shop", time.Second, false), Entry(nil, "team", "other", time.Second, false),
 )
 
 var _ = It("lets a pipeline of the 2022 format be warm", func() {

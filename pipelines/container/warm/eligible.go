@@ -28,7 +28,24 @@ func obstacle(run *pipelines.Run) string {
 			return fmt.Sprintf("container %q %s", c.Name, why)
 		}
 	}
+	for _, source := range lateSources(spec, true) {
+		if mayWrite(spec, source) {
+			return fmt.Sprintf("its rbac.permissions let one container write the %s %q, from which a later one takes variables, "+
+				"and a warm pod reads those before the first has run; if none writes it, narrow the permission with resourceNames", source.Kind, source.Name)
+		}
+	}
 	return ""
+}
+
+// mayWrite reports whether the pipeline asks for the right to change a source. One that it may only create is the same ever after.
+func mayWrite(spec *api.PipelineSpec, source Source) bool {
+	has := func(listed []string, wanted ...string) bool {
+		return slices.ContainsFunc(listed, func(one string) bool { return one == "*" || slices.Contains(wanted, one) })
+	}
+	return slices.ContainsFunc(spec.RBAC.Permissions, func(rule api.Permission) bool {
+		return has(rule.APIGroups, "") && has(rule.Resources, strings.ToLower(source.Kind)+"s") && has(rule.Verbs, "update", "patch", "delete") &&
+			(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, source.Name))
+	})
 }
 
 func volumeObstacle(volume corev1.Volume) string {

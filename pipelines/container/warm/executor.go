@@ -8,6 +8,7 @@ package warm
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,6 +42,8 @@ type Executor struct {
 	untended workqueue.TypedDelayingInterface[poolKey]
 	// ended has the State of each run that ended lately.
 	ended *cache.Expiring
+	// stopped has what is unwanted. It is apart from ended, since those may be Jobs, whose State is not ours to give.
+	stopped *cache.Expiring
 	// leads is closed once leading is set.
 	leads chan struct{}
 	// informed, if set, waits until the executor has been told of the pods that exist.
@@ -60,8 +63,8 @@ type Executor struct {
 func New(ctx context.Context, options Options) *Executor {
 	e := &Executor{
 		Options: options, registry: newRegistry(ctx, options.Cluster, options.Sink.Wake), timing: usualTiming,
-		untended: workqueue.NewTypedDelayingQueue[poolKey](), ended: cache.NewExpiring(), leads: make(chan struct{}),
-		pools: map[poolKey]*pool{}, runs: map[pipelines.Owner]*run{},
+		untended: workqueue.NewTypedDelayingQueue[poolKey](), ended: cache.NewExpiring(), stopped: cache.NewExpiring(),
+		leads: make(chan struct{}), pools: map[poolKey]*pool{}, runs: map[pipelines.Owner]*run{},
 	}
 	context.AfterFunc(ctx, e.untended.ShutDown)
 	return e
@@ -79,11 +82,17 @@ func (e *Executor) Start(ctx context.Context, given *pipelines.Run) error {
 	if !answered {
 		return nil
 	}
-	if needsRegistry(given) {
-		// It may have been queued as a Job before the registry came back.
+	versions, err := e.versions(ctx, given)
+	if err != nil {
+		return fmt.Errorf("looking for changes to what its pods read: %w", err)
+	}
+	if late := lateSources(&given.Pipeline.Spec, false); needsRegistry(given) || len(late) > 0 {
+		// A warm pod's containers start together, so none could write what another needs in order to start.
+		missing := slices.ContainsFunc(late, func(source Source) bool { return versions[source] == "" })
+		// It may have been queued as a Job before the registry came back, or the source was made.
 		if state, err := e.Jobs.State(ctx, given.Ref); err != nil {
 			return err
-		} else if found.why != "" || state.Phase != pipelines.Absent {
+		} else if found.why != "" || missing || state.Phase != pipelines.Absent {
 			return e.Jobs.Start(ctx, given)
 		}
 	}
@@ -91,15 +100,11 @@ func (e *Executor) Start(ctx context.Context, given *pipelines.Run) error {
 	if err != nil {
 		return err
 	}
-	contents, err := e.contents(ctx, given, found)
-	if err != nil {
-		return fmt.Errorf("looking for changes to what its pods read: %w", err)
-	}
-	e.submit(given, newRun(given, input, found), contents)
+	e.submit(given, newRun(given, input, found), contents{imagesOf(given, found), versions.id()})
 	return nil
 }
 
-func (e *Executor) submit(given *pipelines.Run, r *run, contents string) {
+func (e *Executor) submit(given *pipelines.Run, r *run, contents contents) {
 	key := keyOf(given)
 	e.lock.Lock()
 	defer e.lock.Unlock()
@@ -145,7 +150,7 @@ func (e *Executor) Stop(ctx context.Context, ref pipelines.Ref) error {
 	if ours {
 		e.stop(r)
 	} else {
-		e.dropClaim(ref)
+		e.dropClaims(ref)
 	}
 	e.lock.Unlock()
 	if ours {
@@ -161,6 +166,7 @@ func (e *Executor) Prune(ctx context.Context, owner pipelines.Owner, keep int) e
 		if r := e.runs[owner]; r != nil {
 			e.stop(r)
 		}
+		e.dropClaims(pipelines.Ref{Owner: owner})
 		e.lock.Unlock()
 		if owner.IsPromise() {
 			e.Retain(owner.Promise, pipelines.Revision{}, nil)

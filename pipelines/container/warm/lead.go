@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/troth-platform/troth/pipelines/runner/wire"
 )
 
 const (
@@ -67,6 +69,9 @@ func (e *Executor) tend(ctx context.Context, key poolKey) {
 	for _, pod := range o.create {
 		calls.Go(func() { e.createPod(ctx, o.p, pod, promise) })
 	}
+	if len(o.rested) > 0 {
+		e.tryAgain(ctx, o.p, o.rested)
+	}
 	for _, m := range o.remove {
 		e.deletePod(ctx, o.p, m)
 	}
@@ -77,6 +82,39 @@ func (e *Executor) tend(ctx context.Context, key poolKey) {
 		obstruction, _ = e.Cluster.Obstruction(ctx, o.awaited)
 	}
 	e.explain(o.p, obstruction, o.served)
+}
+
+// tryAgain ends the pauses of runs. As in a Job, the next try sees a Secret that has been corrected meanwhile.
+func (e *Executor) tryAgain(ctx context.Context, p *pool, rested []*run) {
+	e.lock.Lock()
+	like, before := p.like, p.contents
+	e.lock.Unlock()
+	versions, err := e.versions(ctx, like)
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Looking for changes to what a warm pod reads", "namespace", p.key.namespace)
+	}
+	e.lock.Lock()
+	defer e.lock.Unlock()
+	// A run that has started meanwhile may know better.
+	if err == nil && p.contents == before {
+		p.contents.sources = versions.id()
+	}
+	now, stamp := time.Now(), p.stamp(e.Endpoint())
+	for _, r := range rested {
+		if at, pausing := p.pausing[r]; !pausing || at.After(now) {
+			continue
+		}
+		delete(p.pausing, r)
+		if m := r.member; m != nil && m.stamp == stamp {
+			m.since = now
+			m.send(wire.Order{Retry: r.ref.ID}, nil)
+			continue
+		}
+		r.leave()
+		r.submitted = now
+		p.queue.push(r)
+	}
+	e.settle(p)
 }
 
 func (e *Executor) createPod(ctx context.Context, p *pool, pod *corev1.Pod, promise string) {

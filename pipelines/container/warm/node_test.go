@@ -46,6 +46,11 @@ type node struct {
 	// refusal, if set, refuses pods. With idle, they are made and never started.
 	refusal error
 	idle    bool
+	// crashing makes each pod fail as it starts.
+	crashing bool
+	// full is a tenant for whose results the manager has no room: none at all, or with fullLater none to grow.
+	full      string
+	fullLater bool
 	// account, if set, replaces that of each pod.
 	account       string
 	made, reviews int
@@ -123,7 +128,11 @@ func (n *node) CreatePod(_ context.Context, made *corev1.Pod, _ string) error {
 	pod := &nodePod{Pod: made.DeepCopy()}
 	pod.Spec.ServiceAccountName = cmp.Or(n.account, pod.Spec.ServiceAccountName)
 	pod.CreationTimestamp, n.pods[pod.Name] = metav1.Now(), pod
-	if n.made++; !n.idle {
+	if n.made++; n.crashing {
+		pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{
+			Name: "c0", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 128, Message: "no such user"}},
+		}}}
+	} else if !n.idle {
 		n.start(pod, filepath.Join(n.dir, strconv.Itoa(n.made)))
 	}
 	n.report(pod)
@@ -232,7 +241,11 @@ func (*node) Obstruction(_ context.Context, pod *corev1.Pod) (string, error) {
 }
 
 func (n *node) Version(_ context.Context, _ string, source Source) (version string, _ error) {
-	n.locked(func() { version = fmt.Sprint(n.secrets[source.Name]) })
+	n.locked(func() {
+		if data, found := n.secrets[source.Name]; found {
+			version = fmt.Sprint(data)
+		}
+	})
 	return version, nil
 }
 
@@ -243,6 +256,14 @@ func (n *node) PullSecrets(_ context.Context, _, _ string, listed []corev1.Local
 	}}, nil
 }
 
-func (*node) Admit(context.Context, string) (func(int64) error, func(), error) {
-	return nil, func() {}, nil
+func (n *node) Admit(ctx context.Context, tenant string) (func(int64) error, func(), error) {
+	wait := func(later bool) error {
+		var full bool
+		if n.locked(func() { full = n.full == tenant && n.fullLater == later }); !full {
+			return nil
+		}
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	return func(int64) error { return wait(true) }, func() {}, wait(false)
 }

@@ -17,6 +17,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/manager/authority"
@@ -40,7 +41,9 @@ type platform struct {
 	results map[string][]*bundle.Bundle
 	jobs    []string
 	// storing, while it is open, holds results up.
-	storing      chan struct{}
+	storing chan struct{}
+	// refused names a request whose result is not stored.
+	refused      string
 	offers       int
 	promiseWakes int
 }
@@ -118,7 +121,11 @@ func (p *platform) Wake(owner pipelines.Owner) {
 
 func (p *platform) Deliver(ctx context.Context, ref pipelines.Ref, result *bundle.Bundle) error {
 	var storing chan struct{}
-	if p.with(func() { storing, p.offers = p.storing, p.offers+1 }); storing != nil {
+	var refused bool
+	if p.with(func() { storing, refused, p.offers = p.storing, p.refused == ref.Owner.Name, p.offers+1 }); refused {
+		time.Sleep(10 * time.Millisecond)
+		return context.DeadlineExceeded
+	} else if storing != nil {
 		select {
 		case <-storing:
 		case <-ctx.Done():
@@ -187,6 +194,12 @@ func (jobs) Prune(context.Context, pipelines.Owner, int) error { return nil }
 func (p *platform) ranAsJobs() (names []string) {
 	p.with(func() { names = p.jobs })
 	return names
+}
+
+// fromSecret has a container take its variables from the Secret s.
+func fromSecret(pipeline *api.Pipeline, container int) *api.Pipeline {
+	pipeline.Spec.Containers[container].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "s"}}}}
+	return pipeline
 }
 
 // prelude gives scripts $NAME, `note WORD` which adds to $SHARED/notes, and `await FILE` for one in $SHARED.

@@ -23,7 +23,7 @@ type pool struct {
 	bounds   pipelines.Bounds
 	account  string
 	defaults string
-	contents string
+	contents contents
 
 	// members are in the order of their arrival. The first free one gets a run, so that the last ones fall idle.
 	members []*member
@@ -80,7 +80,7 @@ func (e *Executor) poolAt(key poolKey, c charter) *pool {
 }
 
 // serve prepares for a run.
-func (p *pool) serve(given *pipelines.Run, contents string) {
+func (p *pool) serve(given *pipelines.Run, contents contents) {
 	if p.contents = contents; p.like == nil {
 		defaults, _ := json.Marshal(given.Defaults) //nolint:errchkjson // They were decoded from JSON.
 		p.like, p.charter, p.bounds, p.account, p.defaults = given, charterOf(given), boundsOf(given), container.ServiceAccount(given), string(defaults)
@@ -89,7 +89,7 @@ func (p *pool) serve(given *pipelines.Run, contents string) {
 
 // stamp is that of a pod which is made now.
 func (p *pool) stamp(endpoint job.Endpoint) string {
-	return names.ID(p.contents, p.defaults, endpoint.Image, endpoint.Address, string(slices.Concat(endpoint.Roots...)))
+	return names.ID(p.contents.images, p.contents.sources, p.defaults, endpoint.Image, endpoint.Address, string(slices.Concat(endpoint.Roots...)))
 }
 
 func (p *pool) member(name string) *member {
@@ -150,28 +150,54 @@ func (e *Executor) dispatch(p *pool) {
 	}
 }
 
-// mustering is true while a pod may yet say that it holds a run, which would otherwise take place twice.
+// mustering is true while a pod may yet say that it holds a run, which would otherwise take place twice, or beside its successor.
+// That may be in another of the Promise's pools.
 func (e *Executor) mustering(p *pool) bool {
-	return time.Since(e.leadingSince) < e.timing.muster && slices.ContainsFunc(p.members, func(m *member) bool {
-		return m.inherited && !m.gone && standingOf(m.pod) == up
-	})
+	if time.Since(e.leadingSince) >= e.timing.absence {
+		return false
+	}
+	unheard := func(m *member) bool { return m.inherited && !m.gone && standingOf(m.pod) == up }
+	for key, other := range e.pools {
+		if key.namespace == p.key.namespace && other.Promise == p.Promise && slices.ContainsFunc(other.members, unheard) {
+			return true
+		}
+	}
+	return false
 }
 
-// dropClaim is for a run that is stopped before this leader has heard of it.
-func (e *Executor) dropClaim(ref pipelines.Ref) {
-	for key, p := range e.pools {
-		if key.namespace != ref.Namespace {
+// unwanted names a run that was stopped before this leader had heard of it. With no ID it names all of an owner's.
+type unwanted struct {
+	promise string
+	wire.Name
+}
+
+// dropClaims ends such runs, now or when their pods are back.
+func (e *Executor) dropClaims(ref pipelines.Ref) {
+	// By then each pod of another leader has spoken or been deleted, and its claims have lapsed.
+	if e.leading != nil && time.Since(e.leadingSince) > endMemory {
+		return
+	}
+	e.stopped.Set(unwanted{ref.Owner.Promise, nameOf(ref)}, nil, endMemory)
+	for _, p := range e.pools {
+		if p.Promise != ref.Owner.Promise {
 			continue
 		}
 		for _, m := range p.members {
-			if _, holds := m.claims[nameOf(ref)]; holds {
-				m.disclaim(nameOf(ref))
-			}
+			e.dropStopped(p, m)
 		}
 	}
 }
 
-func (m *member) take(r *run) { r.member, m.runs[r.ref.ID] = m, r }
+func (e *Executor) dropStopped(p *pool, m *member) {
+	for name := range m.claims {
+		_, itself := e.stopped.Get(unwanted{p.Promise, name})
+		if _, all := e.stopped.Get(unwanted{p.Promise, wire.Name{Subject: name.Subject}}); itself || all {
+			m.disclaim(name)
+		}
+	}
+}
+
+func (m *member) take(r *run) { r.member, r.finished, m.runs[r.ref.ID] = m, time.Time{}, r }
 
 func (m *member) disclaim(name wire.Name) {
 	delete(m.claims, name)

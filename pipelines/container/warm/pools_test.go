@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -96,8 +97,7 @@ var _ = Describe("a pool", func() {
 	})
 
 	It("gives a run the pod that was made for it, though a Secret has changed since", func() {
-		pipeline := scripts(onePod, `cat $ROOT/token >pod`)
-		pipeline.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "s"}}}}
+		pipeline := fromSecret(scripts(onePod, `cat $ROOT/token >pod`), 0)
 		p.locked(func() { p.idle = true })
 		p.request(pipeline, "a")
 		Eventually(p.list).Should(HaveLen(1))
@@ -112,6 +112,40 @@ var _ = Describe("a pool", func() {
 		Expect(p.output("a")).To(HaveKeyWithValue("pod", first))
 		Expect(p.output("b")).To(HaveKeyWithValue("pod", Not(Equal(first))))
 	})
+
+	It("takes its only pod from a result that is not stored, and makes that again later", func() {
+		p.timing.unstored = 50 * time.Millisecond
+		p.restart()
+		p.with(func() { p.refused = "a" })
+		pipeline := fromSecret(scripts(onePod, `note $NAME`), 0)
+		p.request(pipeline, "a")
+		Eventually(p.offered).Should(BeNumerically(">", 1))
+		p.locked(func() { p.secrets["s"] = map[string]string{"A": "changed"} })
+		p.request(pipeline, "b")
+		p.output("b")
+		p.with(func() { p.refused = "" })
+		p.output("a")
+		Expect(p.notes()).To(ConsistOf("a", "b", "a"))
+	})
+
+	DescribeTable("serves other tenants while the manager has no room for one's result", func(later bool) {
+		p.timing.turn = 10 * time.Millisecond
+		p.restart()
+		p.locked(func() { p.full, p.fullLater = "team", later })
+		pipeline := scripts(onePod, `note $NAME; echo $NAME >out`)
+		other := runOf(pipeline, "b")
+		other.Owner.Namespace = "other"
+		p.request(pipeline, "a")
+		p.launch(other)
+		p.output("b")
+		Expect(p.offered()).To(Equal(1))
+		p.locked(func() { p.full = "" })
+		Expect(p.output("a")).To(HaveKeyWithValue("out", "a"))
+		Expect(p.notes()).To(Equal([]string{"a", "b"}))
+		Expect(p.costs()).To(Equal([2]int{1, 1}))
+	},
+		Entry("at all", false), Entry("once it is large", true),
+	)
 
 	It("says so if admission gives its pods another account", func() {
 		p.locked(func() { p.account = "other" })
@@ -162,6 +196,35 @@ var _ = Describe("a pool", func() {
 		},
 			Entry("if the pod is back first", true),
 			Entry("if the owners are", false),
+		)
+
+		DescribeTable("ends a run that is stopped before its pod is back, and starts no successor until then", func(ctx SpecContext, ownerGone bool) {
+			// A pod that is not known is refused.
+			var away *nodePod
+			name := p.list()[0].Name
+			p.locked(func() { away = p.pods[name]; delete(p.pods, name) })
+			comeBack := sync.OnceFunc(func() { p.locked(func() { p.pods[name] = away }) })
+			defer comeBack()
+			p.timing.claim = time.Hour
+			p.restart()
+			e, stopped := p.executor.Load(), runOf(pipeline, "running")
+			p.locked(func() { e.PodChanged(away.DeepCopy()) })
+			if ownerGone {
+				Expect(e.Prune(ctx, stopped.Owner, 0)).To(Succeed())
+			} else {
+				Expect(e.Stop(ctx, stopped.Ref)).To(Succeed())
+			}
+			successor := runOf(scripts("", "true"), "running")
+			successor.ID, successor.Action = "next", api.ActionDelete
+			p.launch(successor)
+			Consistently(func() int { return p.costs()[0] }, 100*time.Millisecond).Should(Equal(1))
+			comeBack()
+			p.output("running")
+			// It needs the pod that the stopped run had.
+			p.request(pipeline, "waiting")
+			p.output("waiting")
+		},
+			Entry("by its owner", false), Entry("with its owner", true),
 		)
 
 		It("takes no result, and ends a run, that no owner asks for", func() {

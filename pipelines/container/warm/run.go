@@ -26,9 +26,12 @@ type run struct {
 	queued bool
 	// member holds it, if any does.
 	member *member
-	// storing is true while the manager has its result.
+	// finished is when that pod first offered its result, or zero.
+	finished time.Time
+	// storing is true while the manager has its result, or is about to ask for it again.
 	storing bool
-	losses  int
+	// deferrals counts the times that the manager had no room for its result, and evictions those that the result had to give up its pod.
+	losses, deferrals, evictions int
 	// cause stays on show through the retries, so that it does not flicker.
 	cause string
 }
@@ -77,6 +80,12 @@ func (r *run) leave() {
 		delete(m.runs, r.ref.ID)
 		r.member = nil
 	}
+}
+
+// redo has a run whose result is lost begin again. One that had to give up its pod waits, or two such would take turns without a rest.
+func (e *Executor) redo(r *run) {
+	r.pool.pausing[r] = time.Now().Add(backoff(r.evictions, e.timing.firstPause, e.timing.longestPause))
+	e.settle(r.pool)
 }
 
 // fail takes in a failed try. With the restartPolicy OnFailure the run keeps its pod, where only that container starts again.

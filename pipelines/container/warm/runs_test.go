@@ -5,6 +5,8 @@ package warm
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -69,6 +71,47 @@ var _ = Describe("a warm run", func() {
 		Expect(p.output("b")).To(Equal(map[string]string{"found": "kept/file " + fresh, ".a/b/c": ""}))
 		Expect(p.notes()).To(And(HaveLen(4), HaveEach(Satisfy(isGone))))
 		Expect(p.costs()[0]).To(Equal(1))
+	})
+
+	DescribeTable("finds the $HOME that its pipeline sets as the image has it", func(home string) {
+		Expect(os.MkdirAll(filepath.Join(p.dir, "home", "app", "kept"), 0o755)).To(Succeed())
+		Expect(os.Symlink("app", filepath.Join(p.dir, "home", "link"))).To(Succeed())
+		// Each run succeeds at its second try.
+		pipeline := scripts(onePod, `[ ! -e $HOME/.aws ] || exit 0; echo $(cd $SHARED/home; find . | sort) >found; mkdir -p $HOME/.aws; rm -rf $HOME/kept; false`)
+		pipeline.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "HOME", Value: p.dir + "/home/" + home}}
+		p.request(pipeline, "a", "b")
+		Expect(p.output("a")).To(HaveKeyWithValue("found", ". ./app ./app/kept ./link"))
+		Expect(p.output("b")).To(Equal(p.output("a")))
+		Expect(p.costs()[0]).To(Equal(1))
+	},
+		Entry("one that is there", "app"), Entry("a link", "link"), Entry("one that is missing", "new/tf"), Entry("one for each request", "$(KRATIX_OBJECT_NAME)"),
+	)
+
+	It("starts in its working directory, though the one before replaced that", func() {
+		p.request(scripts(onePod, `[ $NAME = a ] || { echo $NAME >out; exit; }; cd /; rmdir $ROOT/kratix/output; mkdir $ROOT/kratix/output`), "a", "b")
+		Expect(p.output("b")).To(Equal(map[string]string{"out": "b"}))
+		Expect(p.costs()[0]).To(Equal(1))
+	})
+
+	DescribeTable("that fails sees a corrected Secret at its next try", func(policy string) {
+		p.locked(func() { p.secrets["s"] = map[string]string{"PASSWORD": "wrong"} })
+		p.request(fromSecret(scripts(onePod+"jobOptions: {backoffLimit: 1}\nrestartPolicy: "+policy, `note $PASSWORD; await go; [ $PASSWORD = right ]`), 0), "a")
+		Eventually(p.notes).Should(HaveLen(1))
+		p.locked(func() { p.secrets["s"] = map[string]string{"PASSWORD": "right"} })
+		p.touch("go")
+		p.output("a")
+		Expect(p.notes()).To(Equal([]string{"wrong", "right"}))
+	},
+		Entry(nil, "OnFailure"), Entry(nil, "Never"),
+	)
+
+	It("is a Job while a Secret is missing that an earlier container might make for a later one", func() {
+		pipeline := fromSecret(scripts("", "true", "true"), 1)
+		p.request(pipeline, "first")
+		p.locked(func() { p.secrets["s"] = map[string]string{} })
+		p.request(pipeline, "second")
+		p.output("second")
+		Expect(p.ranAsJobs()).To(Equal([]string{"first"}))
 	})
 
 	It("has the environment that the kubelet would give it, with a Secret as it is now", func() {
@@ -191,6 +234,15 @@ containers:
 			p.request(scripts(noRetries, `note try; kill -9 $PPID`), "a")
 			Eventually(p.stateOf("a")).Should(Equal(failed(`container "c0" exited with code 137 and logged nothing`)))
 			Expect(p.notes()).To(HaveLen(toleratedLosses + 1))
+		})
+
+		It("fails, with those that wait beside it, if no pod survives its start", func() {
+			p.locked(func() { p.crashing = true })
+			p.request(scripts("jobOptions: {backoffLimit: 1}", "true"), "a", "b")
+			for _, name := range []string{"a", "b"} {
+				Eventually(p.stateOf(name)).Should(Equal(failed(`container "c0" exited with code 128: no such user`)))
+			}
+			Expect(p.costs()[0]).To(BeNumerically(">=", toleratedLosses+2))
 		})
 
 		It("fails at once if it ran out of memory", func() {

@@ -1,6 +1,7 @@
 package warm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,9 @@ import (
 
 // storeTimeout bounds a result from its first byte until it is stored. The pod then sends it again.
 const storeTimeout = 2 * time.Minute
+
+// longestDeferral is the most that a result for which there was no room waits until it is asked for again.
+const longestDeferral = 10 * time.Second
 
 // session is one connection of a pod. Its token is checked once, as it begins.
 type session struct {
@@ -129,7 +133,7 @@ func (s *session) begin(pod *corev1.Pod, account string, hello wire.Report) {
 			m.claims[name] = m.since
 		}
 	}
-	if len(m.claims) > 0 {
+	if s.dropStopped(p, m); len(m.claims) > 0 {
 		s.match()
 	}
 	if !m.dismissed.IsZero() && len(hello.Held) == 0 {
@@ -188,7 +192,7 @@ func (s *session) hear(report wire.Report) (*run, error) {
 	}
 	p.runTime += (took - p.runTime) / 4
 	if failure := outcome.Failure; failure == nil {
-		r.storing = true
+		r.storing, r.finished = true, cmp.Or(r.finished, time.Now())
 		delete(p.pausing, r)
 		return r, nil
 	} else if failure.Step < 0 || failure.Step >= len(r.order.Commands) {
@@ -201,17 +205,13 @@ func (s *session) hear(report wire.Report) (*run, error) {
 // receive reads a result, and has it stored while the pod goes on to its next run.
 func (s *session) receive(r *run, body io.Reader) error {
 	ctx, cancel := context.WithTimeout(s.leading, storeTimeout)
-	grow, leave, err := s.Cluster.Admit(ctx, r.ref.Owner.Namespace)
-	if err != nil {
+	result, leave, err := s.read(ctx, r, body)
+	if errors.Is(err, errNoRoom) {
 		cancel()
-		s.unstored(r)
-		return err
-	}
-	// A sender that stalls must not keep its place.
-	arrived := context.AfterFunc(ctx, s.link.Close)
-	result, err := bundle.ReadAdmitted(body, grow)
-	if arrived(); err != nil {
-		leave()
+		r.deferrals++
+		time.AfterFunc(backoff(r.deferrals, s.timing.firstRespite, longestDeferral), func() { s.unstored(r) })
+		return nil
+	} else if err != nil {
 		cancel()
 		s.unstored(r)
 		return fmt.Errorf("reading a result: %w", err)
@@ -230,6 +230,40 @@ func (s *session) receive(r *run, body io.Reader) error {
 	return nil
 }
 
+var errNoRoom = errors.New("the manager has no room for the result")
+
+// read waits only briefly for room, since the pod's other reports, which may be other tenants', wait behind it.
+func (s *session) read(ctx context.Context, r *run, body io.Reader) (_ *bundle.Bundle, leave func(), _ error) {
+	patience := s.timing.turn
+	if r.deferrals > 0 {
+		// A pod may hold wire.MaxHeld such results.
+		patience /= 10
+	}
+	turn, endTurn := context.WithCancel(ctx)
+	defer endTurn()
+	waiting := time.AfterFunc(patience, endTurn)
+	grow, leave, err := s.Cluster.Admit(turn, r.ref.Owner.Namespace)
+	if waiting.Stop(); err != nil {
+		return nil, nil, errNoRoom
+	}
+	// A sender that stalls must not keep its place.
+	defer context.AfterFunc(ctx, s.link.Close)()
+	var refused error
+	result, err := bundle.ReadAdmitted(body, func(size int64) error {
+		waiting.Reset(patience)
+		defer waiting.Stop()
+		if grow(size) != nil {
+			refused = errNoRoom
+		}
+		return refused
+	})
+	if err = cmp.Or(refused, err); err != nil {
+		leave()
+		return nil, nil, err
+	}
+	return result, leave, nil
+}
+
 // unstored asks for a result again, or if its pod has gone for the whole run.
 func (e *Executor) unstored(r *run) {
 	e.lock.Lock()
@@ -245,6 +279,5 @@ func (e *Executor) unstored(r *run) {
 	p := e.poolAt(r.pool.key, r.pool.charter)
 	p.serve(r.pool.like, r.pool.contents)
 	r.pool = p
-	p.queue.push(r)
-	e.settle(p)
+	e.redo(r)
 }

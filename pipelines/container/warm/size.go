@@ -45,9 +45,12 @@ type timing struct {
 	// firstRespite comes before another pod when one could not be made or start, and doubles up to longestRespite.
 	firstRespite, longestRespite time.Duration
 	// absence is how long a pod may run without a connection, or take to end, before it is deleted.
+	// A new leader waits as long for the pods that it finds to say what they hold.
 	absence time.Duration
-	// muster is how long a new leader waits for the pods that it finds to say what they hold.
-	muster time.Duration
+	// turn is how long a result may hold up its pod's link while it waits for room in the manager.
+	turn time.Duration
+	// unstored is how long results may keep a pod from the runs that wait for it.
+	unstored time.Duration
 	// claim is how long a pod keeps a run for which no owner asks a new leader.
 	claim time.Duration
 	// life is the age from which a pod gets no more runs.
@@ -59,11 +62,12 @@ const (
 	longestPause = 5 * time.Minute
 	absenceLimit = 30 * time.Second
 	podLife      = time.Hour
+	turnLimit    = time.Second
 )
 
 var usualTiming = timing{
 	firstPause: firstPause, longestPause: longestPause, firstRespite: 500 * time.Millisecond, longestRespite: 30 * time.Second,
-	absence: absenceLimit, muster: 10 * time.Second, claim: time.Minute, life: podLife,
+	absence: absenceLimit, turn: turnLimit, unstored: storeTimeout, claim: time.Minute, life: podLife,
 }
 
 // backoff is the wait after a number of failures. There is none before the first.

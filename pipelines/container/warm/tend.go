@@ -32,6 +32,8 @@ type round struct {
 	next   time.Time
 	create []*corev1.Pod
 	remove []*member
+	// rested are the runs whose pause is over.
+	rested []*run
 	// awaited is a pod that is starting, while the queue has no other.
 	awaited *corev1.Pod
 	// served is true if some pod takes from the queue.
@@ -52,14 +54,8 @@ func (o *round) tend() {
 		o.bury(m)
 	}
 	for r, at := range p.pausing {
-		if !o.due(at) {
-			continue
-		}
-		if delete(p.pausing, r); r.member == nil {
-			p.queue.push(r)
-		} else {
-			r.member.since = o.now
-			r.member.send(wire.Order{Retry: r.ref.ID}, nil)
+		if o.due(at) {
+			o.rested = append(o.rested, r)
 		}
 	}
 	o.dispatch(p)
@@ -106,7 +102,9 @@ func (o *round) bury(m *member) {
 			cause = fmt.Sprintf("its pod does not reach the manager at %s; if namespace %s denies egress by NetworkPolicy, allow it to the manager (config/network-policy)",
 				o.Endpoint().Address, o.p.key.namespace)
 		}
-		o.setBack(o.p, cause)
+		if counted := o.setBack(o.p, cause); counted && !silent && cause != "" {
+			o.charge(cause, outOfMemory)
+		}
 	}
 	clear(m.claims)
 	m.retired, m.dismissed = true, cmp.Or(m.dismissed, o.now)
@@ -118,13 +116,27 @@ func (o *round) bury(m *member) {
 	}
 }
 
-// setBack puts off a pool's next pod.
-func (e *Executor) setBack(p *pool, cause string) {
-	// Pods that were made together count as one.
-	if p.setback = cause; time.Now().After(p.respite) {
+// charge counts a pod that crashed as it started against each run that waits, unless another pod serves them. It held nothing of any one's.
+func (o *round) charge(cause string, outOfMemory bool) {
+	if slices.ContainsFunc(o.p.members, func(m *member) bool { return m.link != nil && !m.retired }) {
+		return
+	}
+	var waiting []*run
+	for o.p.queue.size > 0 {
+		waiting = append(waiting, o.p.queue.pop())
+	}
+	for _, r := range waiting {
+		o.lose(r, cause, outOfMemory)
+	}
+}
+
+// setBack puts off a pool's next pod. Pods that were made together count as one.
+func (e *Executor) setBack(p *pool, cause string) (counted bool) {
+	if p.setback, counted = cause, time.Now().After(p.respite); counted {
 		p.setbacks++
 		p.respite = time.Now().Add(backoff(p.setbacks, e.timing.firstRespite, e.timing.longestRespite))
 	}
+	return counted
 }
 
 // release ends a pod that is idle, old or no longer of use. It is left to exit, so that its logs stay.
@@ -194,6 +206,8 @@ func (o *round) grow() {
 	// A run that is between tries gives up a pod that cannot be replaced, and starts from its first container next time.
 	if paused != nil && now.occupied >= p.bounds.MaxPods {
 		paused.leave()
+	} else if at := slices.IndexFunc(p.members, o.clogged); at >= 0 && now.occupied >= p.bounds.MaxPods {
+		o.evict(p.members[at])
 	}
 	if p.setbacks > 0 {
 		// One is enough to see whether the trouble has passed.
@@ -214,6 +228,27 @@ func (o *round) grow() {
 	}
 }
 
+// clogged is true of a pod that takes no run, and has long held nothing but results that are not stored.
+func (o *round) clogged(m *member) bool {
+	for _, r := range m.runs {
+		if r.finished.IsZero() || o.now.Sub(r.finished) < o.timing.unstored {
+			return false
+		}
+	}
+	return len(m.runs) > 0 && m.link != nil && (m.retired || !m.free)
+}
+
+// evict has a pod give up its results. A run is made again, unless the copy that the manager has is stored after all.
+func (o *round) evict(m *member) {
+	m.since = o.now
+	for _, r := range m.runs {
+		r.evictions++
+		if r.leave(); !r.storing {
+			o.redo(r)
+		}
+	}
+}
+
 // measure gives the load, the pods that count against the pool's limit, and a run that keeps its pod between tries, if any.
 func (o *round) measure() (now load, pods int, paused *run) {
 	p := o.p
@@ -225,11 +260,11 @@ func (o *round) measure() (now load, pods int, paused *run) {
 		pods++
 		var current *run
 		for _, r := range m.runs {
-			if !r.storing {
+			if r.finished.IsZero() {
 				current = r
 			}
 		}
-		_, pausing := p.pausing[current]
+		pausing := p.pausing[current].After(o.now)
 		busy := o.now.Sub(m.since)
 		switch {
 		case !m.met:
@@ -238,7 +273,7 @@ func (o *round) measure() (now load, pods int, paused *run) {
 		case pausing:
 			paused = current
 			now.occupied++
-		case m.retired || m.link == nil || busy > slowStore || current != nil && busy > slowRun:
+		case m.retired || m.link == nil || busy > slowStore || o.clogged(m) || current != nil && busy > slowRun:
 			now.occupied++
 		default:
 			o.served = true
