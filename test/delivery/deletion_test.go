@@ -44,7 +44,8 @@ func deletionOrders() (chosen [][]string) {
 		}
 		all = longer
 	}
-	rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)).Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) //nolint:gosec // Any seed will do.
+	random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	covered := sets.New[[3]string]()
 	news := func(order []string) (triples [][3]string) {
 		for i, a := range order {

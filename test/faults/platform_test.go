@@ -127,7 +127,7 @@ func (p *platform) applyPromise(ctx context.Context, name string) {
 
 // watch follows the Jobs, and every status that a request ever has.
 func (p *platform) watch(ctx context.Context) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(ctx) //nolint:gosec // DeferCleanup calls it.
 	p.cache = must(cache.New(p.Config, cache.Options{Scheme: p.Client.Scheme()}))
 	scene.Background(p.cache.Start)
 	DeferCleanup(cancel)

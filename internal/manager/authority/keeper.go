@@ -18,9 +18,9 @@ import (
 )
 
 // SecretName is that of the Secret, in the system namespace, through which replicas share the CA.
-const SecretName = "troth-manager-ca" //nolint:gosec // A name, not a credential.
+const SecretName = "troth-manager-ca"
 
-// RotateAnnotation, on the Secret and with any value, asks for a new CA.
+// RotateAnnotation asks for a new CA. It goes on the Secret, with any value.
 const RotateAnnotation = "troth.dev/rotate"
 
 // Keeper is a replica's copy of the CA.
