@@ -24,6 +24,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/install"
+	"github.com/troth-platform/troth/lib/version"
 	"github.com/troth-platform/troth/test/scene"
 )
 
@@ -127,7 +128,7 @@ func takingOver(ctx SpecContext) {
 	Expect(get(&corev1.ServiceAccount{ObjectMeta: inSystem(api.ManagerName)}).GetAnnotations()).To(Equal(map[string]string{"example.com/cloud-role": "writer"}))
 	promises := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "promises.platform.kratix.io"}}
 	Expect(get(promises).GetAnnotations()).To(And(HaveKey("example.com/owner"), Not(HaveKey(HavePrefix("cert-manager")))))
-	Expect(promises.Labels).To(Equal(map[string]string{"app.kubernetes.io/part-of": "troth"}))
+	Expect(promises.Labels).To(Equal(map[string]string{"app.kubernetes.io/part-of": "troth", version.Label: version.Number}))
 	Expect(promises.Spec.Conversion).To(Equal(&apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.NoneConverter}))
 
 	By("keeping every object with all its fields")
