@@ -29,7 +29,7 @@ func (r *reconciler) writeAggregated(ctx context.Context, at site, seen *observe
 		if err == nil {
 			err = r.spareStore(ctx, at, layout.CopiesDir(layout.PlacementID(at.key())), listing.Copies(files))
 		}
-		listing.KeepDropped, listing.Serial = at.keepDropped, at.serial
+		at.stamp(&listing)
 		wanted.Files, wanted.Markers = layout.Under(at.root, listing.Copies(files)), map[string][]byte{at.indexPath(): listing.Encode()}
 		return wanted, listing.Digest, err
 	})

@@ -150,7 +150,7 @@ func addIndex(wanted *store.Change, at site, files map[string][]byte) (digest st
 		return ""
 	}
 	listing := layout.NewIndex(layout.PlacementID(at.key()), at.key().String(), layout.Order(at.placement), files).Asking(at.questions)
-	listing.KeepDropped, listing.Serial = at.keepDropped, at.serial
+	at.stamp(&listing)
 	wanted.Markers = map[string][]byte{at.indexPath(): listing.Encode()}
 	return listing.Digest
 }

@@ -43,6 +43,11 @@ func (s site) indexPath() string {
 
 func (s site) mode() string { return layout.Mode(s.destination) }
 
+// stamp gives an index what its digest leaves out.
+func (s site) stamp(listing *layout.Index) {
+	listing.KeepDropped, listing.Serial, listing.Owner = s.keepDropped, s.serial, names.ID(holderOf(s.placement).request)
+}
+
 // named puts the store's name before an outcome's error.
 func (s site) named(outcome store.Outcome) store.Outcome {
 	if outcome.Err != nil {

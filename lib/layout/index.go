@@ -57,6 +57,8 @@ type Index struct {
 	KeepDropped bool `json:"keepDropped,omitempty"`
 	// Serial orders the indexes of one id, and 0 is in no order. Digest leaves it out.
 	Serial int64 `json:"serial,omitempty"`
+	// Owner is the same for all placements of one Promise or request. Digest leaves it out.
+	Owner string `json:"owner,omitempty"`
 	Questions
 }
 

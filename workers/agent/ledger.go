@@ -106,7 +106,7 @@ func (l *ledger) claimsOf(id string) map[ref]claim {
 	return nil
 }
 
-// claim puts an object in a placement's inventory, behind those who have it already.
+// claim puts an object in a placement's inventory, behind those who have it already, unless it supersedes them.
 func (l *ledger) claim(id string, r ref, version, hash string) {
 	if l.inventories[id] == nil {
 		l.inventories[id] = &inventory{placement: l.placements[id].index.Placement, claims: map[ref]claim{}}
@@ -123,10 +123,29 @@ func (l *ledger) claim(id string, r ref, version, hash string) {
 		}
 		l.addClaimant(id, r)
 	}
+	if first, found := l.supersedes(id, r); found {
+		next.rank = l.claimsOf(first)[r].rank - 1
+	}
 	inventory.claims[r] = next
 	if !held || next.saved(r) != old.saved(r) {
 		inventory.edits++
 	}
+}
+
+// supersedes gives the placement that has an object first, if that is earlier output of the same request as id, which lists the object.
+// The earlier one may go only once the later is healthy, as when a pipeline is renamed, so it must not stand in its way.
+func (l *ledger) supersedes(id string, r ref) (first string, found bool) {
+	own := l.placements[id]
+	if !own.complete() || own.listed[r] == nil || own.index.Owner == "" {
+		return "", false
+	}
+	for _, other := range sets.List(l.claimants[r]) {
+		if l.wants(other, r) && (first == "" || l.claimsOf(other)[r].rank < l.claimsOf(first)[r].rank) {
+			first = other
+		}
+	}
+	theirs := l.placements[first]
+	return first, theirs != nil && theirs.index.Owner == own.index.Owner && theirs.index.Serial < own.index.Serial
 }
 
 // saved is the part of a claim that is kept. A weak password could be guessed from its Secret's hash.

@@ -51,6 +51,9 @@ func (l *ledger) permit(id string, r ref, hash string, now time.Time) (owner str
 	case "":
 		return owner, progressing("%s: belongs to %s, whose files cannot be read at present", r, l.describe(owner))
 	}
+	if own, first := l.placements[id].index.Owner, l.placements[owner]; own != "" && first != nil && first.index.Owner == own {
+		return owner, failed("%s: %s, which is later output of the same Promise or request, defines it differently; write it in one pipeline only", r, l.describe(owner))
+	}
 	return owner, failed("%s: %s defines it differently and had it first; rename it, or make the two definitions identical", r, l.describe(owner))
 }
 

@@ -266,3 +266,23 @@ var _ = Describe("a saved inventory", func() {
 		Expect(after(applies("a", password)).inventories["a"].encode()).To(And(ContainSubstring("password"), Not(ContainSubstring("hash"))))
 	})
 })
+
+var _ = DescribeTable("an object that two placements define differently", func(owner string, serial int, want string) {
+	l, r := newLedger(map[string]*inventory{}), located(definitionOf(settings))
+	early, late := placementOf("early", settings), placementOf("late", otherSettings)
+	early.index.Owner, early.index.Serial, late.index.Owner, late.index.Serial = "shop", 10, owner, int64(serial)
+	l.observe(map[string]*placement{"early": early, "late": late}, epoch)
+	for _, id := range []string{"early", "late", "early", "late"} {
+		l.claim(id, r, "v1", l.placements[id].objects[0].hash)
+	}
+	Expect(l.owner(r, epoch)).To(Equal(want))
+
+	By("losing the later index, as in a rewind")
+	l.observe(map[string]*placement{"early": early}, epoch)
+	l.claim("early", r, "v1", early.objects[0].hash)
+	Expect(l.owner(r, epoch)).To(Equal(want))
+},
+	Entry("stays with the first of two requests", "other", 12, "early"),
+	Entry("goes to the same request's later output", "shop", 12, "late"),
+	Entry("does not go to its earlier output", "shop", 8, "early"),
+)
