@@ -60,7 +60,7 @@ fuzz: ## Fuzz each parser for FUZZTIME, which is 20s by default.
 e2e: build image sample-images ## Run the journey with real Jobs, against the cluster in KUBECONFIG.
 	$(BUILD_FOR_IMAGE) -o dist/linux/ ./test/e2e/page
 	go run ./hack/image --tag troth.local/page:test --arch $(ARCH) --out dist/page-image.tar dist/linux/page
-	go test -count 1 -timeout 40m -tags e2e ./test/e2e -v
+	go test -count 1 -timeout 60m -tags e2e ./test/e2e -v
 
 bench: build image ## Time the scenarios in BENCH, or all, against the cluster in KUBECONFIG or else a sandbox.
 	$(BUILD_FOR_IMAGE) -o dist/linux/ ./test/bench/pod

@@ -18,6 +18,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -158,11 +160,21 @@ spec:
 			Eventually(one.ready, loadPatience, "5s").WithArguments(ctx).Should(Equal(count))
 		}
 
-		// since leaves out what a node writes about itself.
+		// The scheduler and the kubelet go on updating their events about pods for minutes, so events are compared apart.
+		events := func() sets.Set[string] {
+			var all corev1.EventList
+			Expect(cluster.List(ctx, &all, client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("involvedObject.kind", "Pod")})).To(Succeed())
+			versions := sets.New[string]()
+			for _, event := range all.Items {
+				versions.Insert(event.Name + " " + event.Reason + " " + event.ResourceVersion)
+			}
+			return versions
+		}
+		// since leaves out those, and what a node writes about itself.
 		since := func(before map[string]float64) map[string]float64 {
 			written := map[string]float64{}
 			for resource, count := range apiWrites(ctx) {
-				if count > before[resource] && resource != "leases" && resource != "nodes/status" {
+				if count > before[resource] && resource != "leases" && resource != "nodes/status" && resource != "events" {
 					written[resource] = count - before[resource]
 				}
 			}
@@ -175,9 +187,11 @@ spec:
 			time.Sleep(10 * time.Second)
 			return since(before)
 		}).Should(BeEmpty())
-		before, tip := apiWrites(ctx), git.Tip()
+		before, told, tip := apiWrites(ctx), events(), git.Tip()
+		Expect(told).NotTo(BeEmpty())
 		time.Sleep(5 * time.Minute)
 		Expect(since(before)).To(BeEmpty())
+		Expect(events().Difference(told)).To(BeEmpty())
 		Expect(git.Tip()).To(Equal(tip))
 	})
 })
