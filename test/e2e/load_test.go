@@ -160,10 +160,11 @@ spec:
 			Eventually(one.ready, loadPatience, "5s").WithArguments(ctx).Should(Equal(count))
 		}
 
-		// The scheduler and the kubelet go on updating their events about pods for minutes, so events are compared apart.
+		// The scheduler and the kubelet go on updating their events about pods and nodes for minutes, so events are compared apart.
 		events := func() sets.Set[string] {
 			var all corev1.EventList
-			Expect(cluster.List(ctx, &all, client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("involvedObject.kind", "Pod")})).To(Succeed())
+			others := fields.ParseSelectorOrDie("involvedObject.kind!=Pod,involvedObject.kind!=Node")
+			Expect(cluster.List(ctx, &all, client.MatchingFieldsSelector{Selector: others})).To(Succeed())
 			versions := sets.New[string]()
 			for _, event := range all.Items {
 				versions.Insert(event.Name + " " + event.Reason + " " + event.ResourceVersion)
