@@ -26,7 +26,7 @@ func (c contents) add(directory string, files map[string][]byte) {
 }
 
 // mayMove tells whether an object that leaves a group could be pruned there before it is written elsewhere.
-// awaited is true if other output of the workflow has yet to reach the store.
+// awaited is true if other output of the workflow has yet to arrive.
 func mayMove(before, after contents, awaited bool) bool {
 	for directory, had := range before {
 		has, stays := after[directory]

@@ -29,7 +29,7 @@ type output struct {
 	pipeline string
 	run      pipelines.Ref
 	groups   []pipelines.Group
-	// awaited is true if other output of the workflow has yet to reach the store.
+	// awaited is true if other output of the workflow has yet to arrive.
 	awaited bool
 	// evaluated is set for a composition or a hook. It follows from the Work at the generation basis, and may replace no other.
 	evaluated *pipelines.Output
