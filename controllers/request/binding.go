@@ -3,6 +3,7 @@ package request
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -91,6 +92,13 @@ func (r *reconciler) createBinding(ctx context.Context, s *workflow.Subject, pro
 		}
 		name = names.Candidate(prefix, s.Owner.String(), attempt)
 	}
+}
+
+func (r *reconciler) unbind(ctx context.Context, bindings []api.ResourceBinding) (err error) {
+	for i := range bindings {
+		err = errors.Join(err, r.Remove(ctx, &bindings[i]))
+	}
+	return err
 }
 
 // bindingLabels are the request's, but for those that ask for a run. Troth's own say who

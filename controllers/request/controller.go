@@ -26,6 +26,7 @@ type reconciler struct {
 }
 
 func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstructured) (ctrl.Result, error) {
+	r.kind.inherit(object)
 	if wouldLoseData(object) {
 		return ctrl.Result{}, nil
 	}
@@ -176,11 +177,7 @@ func (r *reconciler) finalize(ctx context.Context, s *workflow.Subject, promise 
 	if gone, err := r.RemoveOutput(ctx, s); !gone {
 		return ctrl.Result{}, err
 	}
-	err = errors.Join(r.RemoveRuns(ctx, s), r.RemoveConnections(ctx, s))
-	for i := range bindings {
-		err = errors.Join(err, r.Remove(ctx, &bindings[i]))
-	}
-	if err != nil {
+	if err := errors.Join(r.RemoveRuns(ctx, s), r.RemoveConnections(ctx, s.Owner), r.unbind(ctx, bindings)); err != nil {
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{}, s.Release(ctx)

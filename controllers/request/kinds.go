@@ -43,6 +43,8 @@ type Kind struct {
 	waker    loop.Waker
 	lenses   conversion.Lenses
 	stop     func()
+	// slipped maps the key of a request that went in spite of its finalizer to its UID, until it has been tidied up after.
+	slipped sync.Map
 	// terms is what the requests last saw of their Promise. Only the Promise's watch uses it.
 	terms string
 }
@@ -101,21 +103,15 @@ func (k *Kinds) Serve(ctx context.Context, promise string, crd types.UID, resour
 }
 
 func (k *Kinds) newController(promise string, kind *Kind) (controller.Controller, error) {
-	owner := func(key client.ObjectKey) pipelines.Owner {
-		return pipelines.Owner{Promise: promise, Namespace: key.Namespace, Name: key.Name}
-	}
+	r := &reconciler{Engine: k.engine, promise: promise, kind: kind}
 	options := loop.Options()
 	options.Logger, options.CacheSyncTimeout = ctrl.Log, math.MaxInt64
 	options.Reconciler = &loop.Of[*unstructured.Unstructured]{
 		Get: func(_ context.Context, key client.ObjectKey) (*unstructured.Unstructured, error) {
 			return kind.Get(key)
 		},
-		Exists: (&reconciler{Engine: k.engine, promise: promise, kind: kind}).reconcile,
-		Gone: func(ctx context.Context, key client.ObjectKey) error {
-			k.engine.Hub.Dismiss(owner(key))
-			k.engine.Hooks.Forget(owner(key))
-			return k.engine.Executor.Prune(ctx, owner(key), 0)
-		},
+		Exists: r.reconcile,
+		Gone:   r.gone,
 	}
 	requests, err := controller.NewUnmanaged("request/"+promise, options)
 	if err != nil {
@@ -147,7 +143,11 @@ func (k *Kinds) handler(ctx context.Context, promise string, kind *Kind) toolsca
 		})
 	}
 	news, old := waking(kind.waker.Wake), waking(kind.waker.WakeInTurn)
-	return toolscache.ResourceEventHandlerDetailedFuncs{UpdateFunc: news.UpdateFunc, DeleteFunc: news.DeleteFunc, AddFunc: func(item any, initial bool) {
+	deleted := func(last any) {
+		kind.noteDeletion(last)
+		news.DeleteFunc(last)
+	}
+	return toolscache.ResourceEventHandlerDetailedFuncs{UpdateFunc: news.UpdateFunc, DeleteFunc: deleted, AddFunc: func(item any, initial bool) {
 		if initial {
 			old.AddFunc(item)
 		} else {

@@ -99,10 +99,10 @@ func (e *Engine) disconnectUnlisted(ctx context.Context, s *Subject) error {
 }
 
 // RemoveConnections deletes a request's Secrets of connection details, also one that its status never came to record.
-func (e *Engine) RemoveConnections(ctx context.Context, s *Subject) error {
+func (e *Engine) RemoveConnections(ctx context.Context, request pipelines.Owner) error {
 	var secrets corev1.SecretList
-	err := e.List(ctx, &secrets, client.InNamespace(s.Owner.Namespace), client.MatchingLabels{
-		api.ConnectionLabel: "true", api.PromiseNameLabel: s.Owner.Promise, api.ResourceNameLabel: s.Owner.Name,
+	err := e.List(ctx, &secrets, client.InNamespace(request.Namespace), client.MatchingLabels{
+		api.ConnectionLabel: "true", api.PromiseNameLabel: request.Promise, api.ResourceNameLabel: request.Name,
 	})
 	for i := 0; err == nil && i < len(secrets.Items); i++ {
 		err = e.Remove(ctx, &secrets.Items[i])

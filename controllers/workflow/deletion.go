@@ -56,7 +56,7 @@ func (s *Subject) skipsDeleteWorkflow() bool {
 // RemoveOutput deletes a subject's Works. It reports whether they have gone;
 // until then the status says what they wait for.
 func (e *Engine) RemoveOutput(ctx context.Context, s *Subject) (bool, error) {
-	works, err := e.removeWorks(ctx, s.Owner)
+	works, err := e.RemoveWorks(ctx, s.Owner)
 	if err == nil && len(works) == 0 {
 		return true, nil
 	}

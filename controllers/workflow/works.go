@@ -139,8 +139,8 @@ func (e *Engine) removeWork(ctx context.Context, work *api.Work) error {
 	return err
 }
 
-// removeWorks deletes an owner's Works, and gives those that are still there.
-func (e *Engine) removeWorks(ctx context.Context, owner pipelines.Owner) ([]api.Work, error) {
+// RemoveWorks deletes an owner's Works, and gives those that are still there.
+func (e *Engine) RemoveWorks(ctx context.Context, owner pipelines.Owner) ([]api.Work, error) {
 	works, err := e.Works(ctx, owner)
 	if err == nil && len(works) == 0 {
 		works, err = e.liveWorks(ctx, owner)
