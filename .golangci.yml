@@ -38,6 +38,10 @@ linters:
           allow: [github.com/troth-platform/troth/api, github.com/troth-platform/troth/lib, github.com/troth-platform/troth/pipelines]
           deny:
             - {pkg: github.com/troth-platform/troth, desc: pipelines imports only api and lib}
+        sdk:
+          files: ["**/pipelines/sdk/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, sigs.k8s.io/yaml, go.yaml.in/yaml/v2]
         workers:
           files: ["**/workers/**", "!$test"]
           list-mode: lax

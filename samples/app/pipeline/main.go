@@ -4,54 +4,26 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 
-	"sigs.k8s.io/yaml"
-
+	"github.com/troth-platform/troth/pipelines/sdk"
 	"github.com/troth-platform/troth/samples/postgresql"
 )
 
-// files are a run's, by their paths below /kratix.
-type files map[string][]byte
+func main() { sdk.Main(render) }
 
-func main() {
-	if err := run("/kratix", os.Getenv("KRATIX_PIPELINE_NAME")); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func run(root, pipeline string) error {
-	input, err := os.ReadFile(filepath.Join(root, "input/object.yaml"))
-	if err != nil {
-		return err
-	}
-	var wanted app
-	if err := yaml.Unmarshal(input, &wanted); err != nil {
-		return err
-	}
-	written, err := render(pipeline, wanted)
-	for name, content := range written {
-		err = errors.Join(err, os.WriteFile(filepath.Join(root, name), content, 0o644))
-	}
-	return err
-}
-
-func render(pipeline string, wanted app) (files, error) {
-	switch pipeline {
+func render(ctx context.Context, run sdk.Run, wanted app) (sdk.Result, error) {
+	switch run.Pipeline {
 	case "parts":
-		return files{"output/postgresql.yaml": postgresql.Promise, selectorsFile: selecting(platform)}, nil
+		return sdk.Result{Files: map[string][]byte{"postgresql.yaml": postgresql.Promise}, Destination: selecting(platform)}, nil
 	case "database":
 		return renderDatabase(wanted)
 	case "service":
-		database, err := fetchDatabase(context.Background(), wanted)
+		database, err := fetchDatabase(ctx, wanted)
 		if err != nil {
-			return nil, err
+			return sdk.Result{}, err
 		}
 		return renderService(wanted, database)
 	}
-	return nil, fmt.Errorf("there is no pipeline %q; name it parts, database or service", pipeline)
+	return sdk.Result{}, fmt.Errorf("there is no pipeline %q; name it parts, database or service", run.Pipeline)
 }

@@ -3,30 +3,32 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	_ "embed"
-	"fmt"
-	"strings"
 	"text/template"
+	"time"
+
+	"github.com/troth-platform/troth/pipelines/sdk"
 )
 
 const (
-	selectorsFile = "metadata/destination-selectors.yaml"
 	// platform is the environment of the Destination that is the platform itself.
 	platform = "platform"
-	// maxReadable keeps a name within the 63 characters of a Service's.
-	maxReadable = 40
+	// maxName leaves room for a suffix in a Service's name.
+	maxName = 57
 )
 
 //go:embed manifests.yaml.tmpl
 var manifests string
 
-type app struct {
-	Metadata struct{ Namespace, Name string }
-	Spec     struct {
-		Image, DatabaseSize, Environment string
-		Port                             int
-	}
+type app sdk.Object[struct {
+	Image, DatabaseSize, Environment string
+	Port                             int
+}, struct{}]
+
+type status struct {
+	Message  string `json:"message"`
+	Host     string `json:"host"`
+	Database string `json:"database"`
 }
 
 // plan is what the templates are given.
@@ -36,28 +38,25 @@ type plan struct {
 	Database database
 }
 
-// partName names everything made for an app, and differs for namesakes in different namespaces.
-func (a app) partName() string {
-	readable := strings.ReplaceAll(a.Metadata.Name, ".", "-")
-	digest := sha256.Sum256([]byte(a.Metadata.Namespace + "/" + a.Metadata.Name))
-	return fmt.Sprintf("app-%s-%x", strings.TrimRight(readable[:min(len(readable), maxReadable)], "-"), digest[:6])
-}
+// partName names everything made for an app.
+func (a app) partName() string { return a.Metadata.UniqueName("app", maxName) }
 
-func renderDatabase(wanted app) (files, error) {
+func renderDatabase(wanted app) (sdk.Result, error) {
 	request, err := fill("database", plan{App: wanted, Name: wanted.partName()})
-	return files{"output/database.yaml": request, selectorsFile: selecting(platform)}, err
+	return sdk.Result{Files: map[string][]byte{"database.yaml": request}, Destination: selecting(platform)}, err
 }
 
-func renderService(wanted app, found database) (files, error) {
+func renderService(wanted app, found database) (sdk.Result, error) {
 	if found.Host == "" {
 		message := "The database has no address yet: " + cmp.Or(found.Troth.Ready.Message, "its request is on its way to the platform")
-		return files{"metadata/workflow-control.yaml": fmt.Appendf(nil, "retryAfter: 3s\nmessage: %q\n", message)}, nil
+		return sdk.Result{Wait: &sdk.Wait{Message: message, RetryAfter: 3 * time.Second}}, nil
 	}
-	objects, err := fill("service", plan{App: wanted, Name: wanted.partName(), Database: found})
-	return files{
-		"output/service.yaml":  objects,
-		"metadata/status.yaml": fmt.Appendf(nil, "message: Served at %[1]s.apps.svc\nhost: %[1]s.apps.svc\ndatabase: %[1]s\n", wanted.partName()),
-		selectorsFile:          selecting(wanted.Spec.Environment),
+	name := wanted.partName()
+	objects, err := fill("service", plan{App: wanted, Name: name, Database: found})
+	return sdk.Result{
+		Files:       map[string][]byte{"service.yaml": objects},
+		Destination: selecting(wanted.Spec.Environment),
+		Status:      status{Message: "Served at " + name + ".apps.svc", Host: name + ".apps.svc", Database: name},
 	}, err
 }
 
@@ -67,6 +66,6 @@ func fill(name string, values plan) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-func selecting(environment string) []byte {
-	return fmt.Appendf(nil, "- matchLabels:\n    environment: %q\n", environment)
+func selecting(environment string) map[string]string {
+	return map[string]string{"environment": environment}
 }

@@ -3,13 +3,15 @@ package main
 import (
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
+
+	"github.com/troth-platform/troth/pipelines/sdk"
 )
 
 func TestPipeline(t *testing.T) {
@@ -27,8 +29,9 @@ var _ = Describe("the service", func() {
 	It("waits for a database that has no address, and passes its cause on", func() {
 		var failing database
 		failing.Troth.Ready.Message = "no \"disk\"\nleft"
-		Expect(renderService(named("a", "shop"), failing)).To(And(HaveLen(1), HaveKeyWithValue("metadata/workflow-control.yaml",
-			MatchYAML(`{retryAfter: 3s, message: "The database has no address yet: no \"disk\"\nleft"}`))))
+		Expect(renderService(named("a", "shop"), failing)).To(Equal(sdk.Result{
+			Wait: &sdk.Wait{RetryAfter: 3 * time.Second, Message: "The database has no address yet: no \"disk\"\nleft"},
+		}))
 	})
 
 	It("is given the database's address, and keeps a requester's text as text", func() {
@@ -36,7 +39,7 @@ var _ = Describe("the service", func() {
 		wanted.Spec.Image = "x\"\n---\nkind: Secret"
 		written, err := renderService(wanted, database{Host: "db.svc", Port: 5432})
 		Expect(err).NotTo(HaveOccurred())
-		documents := strings.Split(string(written["output/service.yaml"]), "\n---\n")
+		documents := strings.Split(string(written.Files["service.yaml"]), "\n---\n")
 		Expect(documents).To(HaveLen(2))
 		var deployment appsv1.Deployment
 		Expect(yaml.UnmarshalStrict([]byte(documents[1]), &deployment)).To(Succeed())
@@ -45,9 +48,4 @@ var _ = Describe("the service", func() {
 			HaveField("Env", ConsistOf(corev1.EnvVar{Name: "PGHOST", Value: "db.svc"}, corev1.EnvVar{Name: "PGPORT", Value: "5432"})),
 		)))
 	})
-
-	DescribeTable("has a valid name of its own", func(name string) {
-		Expect(validation.IsDNS1035Label(named("a", name).partName())).To(BeEmpty())
-		Expect(named("a", name).partName()).NotTo(Equal(named("b", name).partName()))
-	}, Entry(nil, "1.shop"), Entry(nil, strings.Repeat("a.", 31)+"a"))
 })

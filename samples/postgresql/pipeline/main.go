@@ -5,16 +5,14 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
+	"context"
 	_ "embed"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 	"text/template"
 
-	"sigs.k8s.io/yaml"
+	"github.com/troth-platform/troth/pipelines/sdk"
 )
 
 const (
@@ -22,18 +20,14 @@ const (
 	workerNamespace = "postgresql"
 	port            = 5432
 	dataDir         = "/var/lib/postgresql/data"
-	// maxReadable keeps a StatefulSet's name within 52 characters, past which its pods' labels are invalid.
-	maxReadable = 36
+	// maxName is a StatefulSet's, past which its pods' labels are invalid.
+	maxName = 52
 )
 
 //go:embed server.yaml.tmpl
 var manifests string
 
-type request struct {
-	Metadata struct{ Namespace, Name string }
-	Spec     struct{ Size, Environment string }
-	Status   struct{ Storage string }
-}
+type request = sdk.Object[struct{ Size, Environment string }, struct{ Storage string }]
 
 type size struct{ CPU, Memory, Storage string }
 
@@ -63,71 +57,37 @@ type status struct {
 	PasswordCommand string `json:"passwordCommand"`
 }
 
-func main() {
-	if err := run("/kratix", os.Getenv("POSTGRES_IMAGE")); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
+func main() { sdk.Main(render) }
 
-func run(root, image string) error {
-	input, err := os.ReadFile(filepath.Join(root, "input/object.yaml"))
-	if err != nil {
-		return err
-	}
-	var wanted request
-	if err := yaml.Unmarshal(input, &wanted); err != nil {
-		return err
-	}
-	files, err := render(wanted, image)
-	for name, content := range files {
-		err = errors.Join(err, os.WriteFile(filepath.Join(root, name), content, 0o644))
-	}
-	return err
-}
-
-// render returns files by their paths below /kratix.
-func render(wanted request, image string) (map[string][]byte, error) {
+func render(_ context.Context, _ sdk.Run, wanted request) (sdk.Result, error) {
 	sizeName, environment := cmp.Or(wanted.Spec.Size, "small"), cmp.Or(wanted.Spec.Environment, "dev")
 	plan := server{
 		size: sizes[sizeName], WhenDeleted: claimPolicies[environment],
-		Request: wanted.Metadata.Namespace + "/" + wanted.Metadata.Name,
-		Name:    serverName(wanted.Metadata.Namespace, wanted.Metadata.Name), Namespace: workerNamespace,
-		Image: image, Port: port, DataDir: dataDir, PasswordFile: dataDir + "/password",
+		Request: wanted.Metadata.String(), Name: wanted.Metadata.UniqueName("pg", maxName), Namespace: workerNamespace,
+		Image: os.Getenv("POSTGRES_IMAGE"), Port: port, DataDir: dataDir, PasswordFile: dataDir + "/password",
 	}
 	switch {
 	case plan.size == size{}:
-		return nil, fmt.Errorf("spec.size is %q; use small, medium or large", sizeName)
+		return sdk.Result{}, fmt.Errorf("spec.size is %q; use small, medium or large", sizeName)
 	case plan.WhenDeleted == "":
-		return nil, fmt.Errorf("spec.environment is %q; use dev or prod", environment)
-	case image == "":
-		return nil, errors.New("POSTGRES_IMAGE is empty; set it on the pipeline's container")
+		return sdk.Result{}, fmt.Errorf("spec.environment is %q; use dev or prod", environment)
+	case plan.Image == "":
+		return sdk.Result{}, errors.New("POSTGRES_IMAGE is empty; set it on the pipeline's container")
 	}
 	// A StatefulSet's claim template can never change, so the first run's storage stays.
 	plan.Storage = cmp.Or(wanted.Status.Storage, plan.Storage)
 
 	var objects bytes.Buffer
-	if err := template.Must(template.New("server").Parse(manifests)).Execute(&objects, plan); err != nil {
-		return nil, err
-	}
-	report, err := yaml.Marshal(status{
-		Message:         fmt.Sprintf("A %s server in %s, with %s of storage", sizeName, environment, plan.Storage),
-		Host:            plan.Name + "." + workerNamespace + ".svc",
-		Port:            port,
-		Storage:         plan.Storage,
-		PasswordCommand: fmt.Sprintf("kubectl exec -n %s %s-0 -c postgresql -- cat %s", workerNamespace, plan.Name, plan.PasswordFile),
-	})
-	return map[string][]byte{
-		"output/server.yaml":                  objects.Bytes(),
-		"metadata/status.yaml":                report,
-		"metadata/destination-selectors.yaml": fmt.Appendf(nil, "- matchLabels:\n    environment: %s\n", environment),
+	err := template.Must(template.New("server").Parse(manifests)).Execute(&objects, plan)
+	return sdk.Result{
+		Files:       map[string][]byte{"server.yaml": objects.Bytes()},
+		Destination: map[string]string{"environment": environment},
+		Status: status{
+			Message:         fmt.Sprintf("A %s server in %s, with %s of storage", sizeName, environment, plan.Storage),
+			Host:            plan.Name + "." + workerNamespace + ".svc",
+			Port:            port,
+			Storage:         plan.Storage,
+			PasswordCommand: fmt.Sprintf("kubectl exec -n %s %s-0 -c postgresql -- cat %s", workerNamespace, plan.Name, plan.PasswordFile),
+		},
 	}, err
-}
-
-// serverName is valid for a Service, and differs for namesakes in different namespaces.
-func serverName(namespace, name string) string {
-	readable := strings.ReplaceAll(name, ".", "-")
-	readable = strings.TrimRight(readable[:min(len(readable), maxReadable)], "-")
-	digest := sha256.Sum256([]byte(namespace + "/" + name))
-	return fmt.Sprintf("pg-%s-%x", readable, digest[:6])
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,8 +13,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
+
+	"github.com/troth-platform/troth/pipelines/sdk"
 )
 
 func TestPipeline(t *testing.T) {
@@ -24,31 +26,30 @@ func TestPipeline(t *testing.T) {
 const image = "example.com/postgres:17"
 
 type result struct {
-	service   corev1.Service
-	budget    policyv1.PodDisruptionBudget
-	set       appsv1.StatefulSet
-	status    status
-	selectors []byte
+	service corev1.Service
+	budget  policyv1.PodDisruptionBudget
+	set     appsv1.StatefulSet
+	sdk.Result
 }
 
-func renderText(fields, image string) (map[string][]byte, error) {
+func renderText(fields, image string) (sdk.Result, error) {
 	GinkgoHelper()
 	var wanted request
 	Expect(yaml.Unmarshal([]byte("metadata: {namespace: shop, name: orders}\n"+fields), &wanted)).To(Succeed())
-	return render(wanted, image)
+	GinkgoT().Setenv("POSTGRES_IMAGE", image)
+	return render(context.Background(), sdk.Run{}, wanted)
 }
 
 func resultOf(fields string) (r result) {
 	GinkgoHelper()
-	files, err := renderText(fields, image)
+	var err error
+	r.Result, err = renderText(fields, image)
 	Expect(err).NotTo(HaveOccurred())
-	documents := strings.Split(string(files["output/server.yaml"]), "\n---\n")
+	documents := strings.Split(string(r.Files["server.yaml"]), "\n---\n")
 	Expect(documents).To(HaveLen(3))
 	for i, into := range []any{&r.service, &r.budget, &r.set} {
 		Expect(yaml.UnmarshalStrict([]byte(documents[i]), into)).To(Succeed())
 	}
-	Expect(yaml.UnmarshalStrict(files["metadata/status.yaml"], &r.status)).To(Succeed())
-	r.selectors = files["metadata/destination-selectors.yaml"]
 	return r
 }
 
@@ -60,8 +61,8 @@ var _ = DescribeTable("a request",
 		Expect(pod.Spec.Containers[0].Resources.Limits.Memory().String()).To(Equal(memory))
 		Expect(r.set.Spec.VolumeClaimTemplates[0].Spec.Resources.Requests.Storage().String()).To(Equal(storage))
 		Expect(r.set.Spec.PersistentVolumeClaimRetentionPolicy.WhenDeleted).To(BeEquivalentTo(whenDeleted))
-		Expect(r.selectors).To(MatchYAML("[matchLabels: {environment: " + environment + "}]"))
-		Expect(r.status).To(And(HaveField("Host", r.service.Name+".postgresql.svc"), HaveField("Port", 5432), HaveField("Storage", storage)))
+		Expect(r.Destination).To(Equal(map[string]string{"environment": environment}))
+		Expect(r.Status).To(And(HaveField("Host", r.service.Name+".postgresql.svc"), HaveField("Port", 5432), HaveField("Storage", storage)))
 		const instance = "app.kubernetes.io/instance"
 		for _, labels := range []map[string]string{pod.Labels, r.service.Spec.Selector, r.budget.Spec.Selector.MatchLabels} {
 			Expect(labels).To(HaveKeyWithValue(instance, r.set.Name))
@@ -81,19 +82,6 @@ var _ = DescribeTable("a bad request or Promise",
 	Entry(nil, "spec: {size: huge}", image, `spec.size is "huge"`),
 	Entry(nil, "spec: {environment: qa}", image, `spec.environment is "qa"`),
 	Entry(nil, "", "", "POSTGRES_IMAGE"),
-)
-
-var _ = DescribeTable("a server's name is valid and its own",
-	func(name string) {
-		made := serverName("a", name)
-		Expect(validation.IsDNS1035Label(made)).To(BeEmpty())
-		Expect(len(made)).To(BeNumerically("<=", 52))
-		Expect(made).NotTo(BeElementOf(serverName("b", name), serverName("a", name+"x")))
-	},
-	Entry(nil, "orders"),
-	Entry(nil, "1.orders"),
-	Entry("at the longest", strings.Repeat("a", 253)),
-	Entry("when cut at a dot", strings.Repeat("a", 35)+".b"),
 )
 
 var _ = It("makes each server a password once", func() {

@@ -5,17 +5,15 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	_ "embed"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"text/template"
 
-	"sigs.k8s.io/yaml"
+	"github.com/troth-platform/troth/pipelines/sdk"
 )
 
 const (
@@ -27,13 +25,10 @@ const (
 //go:embed namespace.yaml.tmpl
 var manifests string
 
-type request struct {
-	Metadata struct{ Namespace, Name string }
-	Spec     struct {
-		Size, Environment        string
-		Admins, Editors, Viewers []string
-	}
-}
+type request = sdk.Object[struct {
+	Size, Environment        string
+	Admins, Editors, Viewers []string
+}, struct{}]
 
 type quota struct {
 	CPU, Pods       int
@@ -59,60 +54,35 @@ type status struct {
 	Namespace string `json:"namespace"`
 }
 
-func main() {
-	if err := run("/kratix"); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
+func main() { sdk.Main(render) }
 
-func run(root string) error {
-	input, err := os.ReadFile(filepath.Join(root, "input/object.yaml"))
-	if err != nil {
-		return err
-	}
-	var wanted request
-	if err := yaml.Unmarshal(input, &wanted); err != nil {
-		return err
-	}
-	files, err := render(wanted)
-	for name, content := range files {
-		err = errors.Join(err, os.WriteFile(filepath.Join(root, name), content, 0o644))
-	}
-	return err
-}
-
-// render returns files by their paths below /kratix.
-func render(wanted request) (map[string][]byte, error) {
+func render(_ context.Context, _ sdk.Run, wanted request) (sdk.Result, error) {
 	spec := wanted.Spec
 	size, environment := cmp.Or(spec.Size, "small"), cmp.Or(spec.Environment, "dev")
 	plan := namespace{
 		quota:   quotas[size],
-		Request: wanted.Metadata.Namespace + "/" + wanted.Metadata.Name,
+		Request: wanted.Metadata.String(),
 		Name:    namespaceName(wanted.Metadata.Namespace, wanted.Metadata.Name),
 		Roles:   map[string][]string{"admin": spec.Admins, "edit": spec.Editors, "view": spec.Viewers},
 	}
 	if plan.quota == (quota{}) {
-		return nil, fmt.Errorf("spec.size is %q; use small, medium or large", size)
+		return sdk.Result{}, fmt.Errorf("spec.size is %q; use small, medium or large", size)
 	}
 	if environment != "dev" && environment != "prod" {
-		return nil, fmt.Errorf("spec.environment is %q; use dev or prod", environment)
+		return sdk.Result{}, fmt.Errorf("spec.environment is %q; use dev or prod", environment)
 	}
 	for _, group := range slices.Concat(spec.Admins, spec.Editors, spec.Viewers) {
 		if strings.HasPrefix(group, "system:") {
-			return nil, fmt.Errorf("%q stands for far more than a team; name your own group", group)
+			return sdk.Result{}, fmt.Errorf("%q stands for far more than a team; name your own group", group)
 		}
 	}
 
 	var objects bytes.Buffer
-	if err := template.Must(template.New("namespace").Parse(manifests)).Execute(&objects, plan); err != nil {
-		return nil, err
-	}
-	report, err := yaml.Marshal(status{Message: fmt.Sprintf("Namespace %s in %s, with a %s quota", plan.Name, environment, size), Namespace: plan.Name})
-	return map[string][]byte{
-		"output/namespace.yaml":               objects.Bytes(),
-		"metadata/status.yaml":                report,
-		"metadata/destination-selectors.yaml": fmt.Appendf(nil, "- matchLabels:\n    environment: %s\n", environment),
+	err := template.Must(template.New("namespace").Parse(manifests)).Execute(&objects, plan)
+	return sdk.Result{
+		Files:       map[string][]byte{"namespace.yaml": objects.Bytes()},
+		Destination: map[string]string{"environment": environment},
+		Status:      status{Message: fmt.Sprintf("Namespace %s in %s, with a %s quota", plan.Name, environment, size), Namespace: plan.Name},
 	}, err
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -11,6 +12,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
+
+	"github.com/troth-platform/troth/pipelines/sdk"
 )
 
 func TestPipeline(t *testing.T) {
@@ -18,22 +21,22 @@ func TestPipeline(t *testing.T) {
 	RunSpecs(t, "Team namespace pipeline")
 }
 
-func renderText(spec string) (map[string][]byte, error) {
+func renderText(spec string) (sdk.Result, error) {
 	GinkgoHelper()
 	var wanted request
 	Expect(yaml.Unmarshal([]byte("metadata: {namespace: shop, name: kube-system}\nspec: "+spec), &wanted)).To(Succeed())
-	return render(wanted)
+	return render(context.Background(), sdk.Run{}, wanted)
 }
 
 var _ = DescribeTable("a request",
 	func(spec, pods, environment string, roles map[string][]string) {
 		const name = "team-shop--kube-system"
-		files, err := renderText(spec)
+		result, err := renderText(spec)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(files["metadata/destination-selectors.yaml"]).To(MatchYAML("[matchLabels: {environment: " + environment + "}]"))
-		Expect(files["metadata/status.yaml"]).To(ContainSubstring("namespace: " + name))
+		Expect(result.Destination).To(Equal(map[string]string{"environment": environment}))
+		Expect(result.Status).To(HaveField("Namespace", name))
 
-		documents := strings.Split(string(files["output/namespace.yaml"]), "\n---\n")
+		documents := strings.Split(string(result.Files["namespace.yaml"]), "\n---\n")
 		var space corev1.Namespace
 		var limit corev1.ResourceQuota
 		var defaults corev1.LimitRange

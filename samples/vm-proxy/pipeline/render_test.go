@@ -6,6 +6,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/yaml"
+
+	"github.com/troth-platform/troth/pipelines/sdk"
 )
 
 func TestPipeline(t *testing.T) {
@@ -19,7 +21,7 @@ func policyWith(name, value string) (policy, error) {
 	return readPolicy(func(name string) string { return variables[name] })
 }
 
-func renderText(name, spec string) (map[string][]byte, error) {
+func renderText(name, spec string) (sdk.Result, error) {
 	GinkgoHelper()
 	rules, err := policyWith("", "")
 	Expect(err).NotTo(HaveOccurred())
@@ -29,14 +31,14 @@ func renderText(name, spec string) (map[string][]byte, error) {
 }
 
 var _ = It("writes a site for the machines of a zone", func() {
-	files, err := renderText("shop", `{upstreams: ["10.1.2.3:80", "[FD00:0::7]:81"], maxUploadMiB: 20, zone: "no"}`)
+	result, err := renderText("shop", `{upstreams: ["10.1.2.3:80", "[FD00:0::7]:81"], maxUploadMiB: 20, zone: "no"}`)
 	Expect(err).NotTo(HaveOccurred())
-	Expect(string(files["output/shop.team.example.com.conf"])).To(And(
+	Expect(string(result.Files["shop.team.example.com.conf"])).To(And(
 		HavePrefix("upstream shop.team.example.com {\n    server 10.1.2.3:80;\n    server [fd00::7]:81;\n}\n"),
 		ContainSubstring("listen 10.0.0.1:80;\n    server_name shop.team.example.com;\n    client_max_body_size 20m;"),
 	))
-	Expect(files["metadata/destination-selectors.yaml"]).To(MatchYAML(`[matchLabels: {zone: "no"}]`))
-	Expect(files["metadata/status.yaml"]).To(ContainSubstring("url: http://shop.team.example.com:80"))
+	Expect(result.Destination).To(Equal(map[string]string{"zone": "no"}))
+	Expect(result.Status).To(HaveField("URL", "http://shop.team.example.com:80"))
 })
 
 var _ = DescribeTable("a request is refused",
