@@ -56,6 +56,10 @@ var (
 		name: "flux", versionArgs: []string{"--version"}, minimum: "2.5",
 		condaPackage: "flux",
 	}
+	Helm = Program{
+		name: "helm", versionArgs: []string{"version", "--short"}, minimum: "3.14",
+		condaPackage: "kubernetes-helm",
+	}
 	Kustomize = Program{
 		name: "kustomize", versionArgs: []string{"version"}, minimum: "5.0",
 		condaPackage: "kustomize",
@@ -83,7 +87,7 @@ var (
 
 // All lists the programs that Find knows.
 func All() []Program {
-	return []Program{Etcd, KubeAPIServer, Kubectl, Git, MinIO, Bubblewrap, Flux, Kustomize, SOPS, Nginx, Promtool, GolangCILint}
+	return []Program{Etcd, KubeAPIServer, Kubectl, Git, MinIO, Bubblewrap, Flux, Helm, Kustomize, SOPS, Nginx, Promtool, GolangCILint}
 }
 
 // Name is the executable's name.
