@@ -4,6 +4,8 @@ HISTORIES ?= 200
 SEED ?= $(shell date +%s)
 SAMPLES := app cache-2022 postgresql team-namespace vm-proxy
 SAMPLE_IMAGES := $(SAMPLES:%=dist/%-pipeline-image.tar) dist/blue-green-hook-image.tar
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+RELEASE_BINARIES := $(PLATFORMS:%=dist/%/troth)
 
 CONTROLLER_GEN_VERSION := v0.23.0
 CONTROLLER_GEN := bin/tools/$(CONTROLLER_GEN_VERSION)/controller-gen
@@ -17,7 +19,7 @@ TEST := CGO_ENABLED=1 go test -race -timeout 30m
 AS_TESTED := CGO_ENABLED=1 GOFLAGS="$$(go env GOFLAGS) -race"
 BUILD_FOR_IMAGE := GOOS=linux GOARCH=$(ARCH) go build -ldflags '-s -w'
 
-.PHONY: help build image sample-images demo test test-all faults faults-planted fuzz e2e bench lint generate clean always
+.PHONY: help build image sample-images dist demo test test-all faults faults-planted fuzz e2e bench lint generate clean always
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-15s %s\n", $$1, $$2}' Makefile
@@ -38,6 +40,13 @@ dist/%-pipeline-image.tar: always
 dist/%-hook-image.tar: always
 	$(BUILD_FOR_IMAGE) -o dist/linux/$*-hook ./samples/$*/hook
 	go run ./hack/image --tag troth.local/$*-hook:dev --arch $(ARCH) --out $@ dist/linux/$*-hook
+
+dist: $(RELEASE_BINARIES) ## Build a release in dist/release: archives, the install manifest and the Helm chart for IMAGE, and checksums.
+	rm -rf dist/release
+	go run ./hack/dist --out dist/release --image $(IMAGE) $(RELEASE_BINARIES)
+
+dist/%/troth: always
+	GOOS=$(firstword $(subst _, ,$*)) GOARCH=$(lastword $(subst _, ,$*)) go build -trimpath -ldflags '-s -w' -o $@ ./cmd/troth
 
 demo: build dist/postgresql-pipeline-image.tar ## Request, update and delete databases in a throw-away sandbox.
 	hack/demo.sh

@@ -15,6 +15,11 @@ import (
 // Manifests are what `kubectl apply -k config/default` applies, in that order.
 func Manifests() ([]*unstructured.Unstructured, error) { return manifests(Options{}) }
 
+// ManifestsWith are Manifests with another image.
+func ManifestsWith(image string) ([]*unstructured.Unstructured, error) {
+	return manifests(Options{Image: image})
+}
+
 func manifests(options Options) ([]*unstructured.Unstructured, error) {
 	all, err := kustomized()
 	var objects []*unstructured.Unstructured
