@@ -17,9 +17,10 @@ func newAgentCommand() *cobra.Command {
 	var configFile, workerFile, platformFile string
 	var options agent.Options
 	command := &cobra.Command{
-		Use:   "agent --config FILE --platform-kubeconfig FILE",
-		Short: "Bring a Destination's files to a cluster or a machine, and report their health to the platform",
-		Args:  cobra.NoArgs,
+		Use:     "agent --config FILE --platform-kubeconfig FILE",
+		Short:   "Bring a Destination's files to a cluster or a machine, and report their health to the platform",
+		Example: "  troth agent --config agent.yaml --platform-kubeconfig platform.kubeconfig",
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			// An empty path would quietly fall back to the worker's kubeconfig.
 			if configFile == "" || platformFile == "" {

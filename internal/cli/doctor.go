@@ -8,18 +8,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/troth-platform/troth/internal/doctor"
-	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/internal/terminal"
 )
 
 const findingsShown = 10
 
 func newDoctorCommand() *cobra.Command {
-	var kubeconfig, output string
+	var cluster *clusterFlags
+	var output *outputFlag
 	var timeout, patience time.Duration
 	command := &cobra.Command{
 		Use:   "doctor",
@@ -27,13 +26,11 @@ func newDoctorCommand() *cobra.Command {
 		Long: `Check an installation or a sandbox, and say how to fix what is wrong.
 
 It changes nothing. It exits with 1 if it finds a problem, and with 0 if it has only warnings.`,
+		Example: `  troth doctor
+  troth doctor --context production --output json`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if output != "" && output != "json" {
-				return fmt.Errorf("--output %q is not known; use json", output)
-			}
-			log.SetLogger(logr.Discard())
-			config, err := kube.LoadConfig(kubeconfig)
+			config, err := cluster.config()
 			if err != nil {
 				return err
 			}
@@ -45,9 +42,7 @@ It changes nothing. It exits with 1 if it finds a problem, and with 0 if it has 
 			if err != nil {
 				return err
 			}
-			if output == "" {
-				printDiagnosis(command.OutOrStdout(), diagnosis)
-			} else if err := printJSON(command, diagnosis); err != nil {
+			if err := output.print(command, diagnosis, func(screen terminal.Screen) { printDiagnosis(terminal.NewFilter(screen), diagnosis) }); err != nil {
 				return err
 			}
 			if !diagnosis.Healthy {
@@ -56,9 +51,8 @@ It changes nothing. It exits with 1 if it finds a problem, and with 0 if it has 
 			return nil
 		},
 	}
+	cluster, output = addClusterFlags(command, noNamespace), addOutputFlag(command, "every check and finding")
 	flags := command.Flags()
-	flags.StringVar(&kubeconfig, "kubeconfig", "", "the platform's kubeconfig (default: as kubectl)")
-	flags.StringVarP(&output, "output", "o", "", "`json` prints every check and finding")
 	flags.DurationVar(&patience, "patience", doctor.DefaultPatience, "how long a deletion, or a wait for Ready, may take before it is reported")
 	flags.DurationVar(&timeout, "timeout", 2*time.Minute, "how long the checks may take")
 	return command

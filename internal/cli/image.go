@@ -11,10 +11,11 @@ import (
 
 func newImageCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "image",
-		Short: "Manage the images that pipelines run from in a sandbox",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
+		Use:     "image",
+		Short:   "Manage the images that pipelines run from in a sandbox",
+		Example: "  troth image load pipeline.tar\n  troth image list",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(newImageLoadCommand(), newImageListCommand())
 	return command

@@ -5,16 +5,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/troth-platform/troth/internal/install"
-	"github.com/troth-platform/troth/lib/kube"
 )
 
 func newInstallCommand() *cobra.Command {
-	var kubeconfig string
+	var cluster *clusterFlags
 	var timeout time.Duration
 	var options install.Options
 	command := &cobra.Command{
@@ -28,8 +25,7 @@ If the command is interrupted, run it again.`,
   troth install --take-over --dry-run`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			log.SetLogger(logr.Discard())
-			config, err := kube.LoadConfig(kubeconfig)
+			config, err := cluster.config()
 			if err != nil {
 				return err
 			}
@@ -49,8 +45,8 @@ If the command is interrupted, run it again.`,
 			return nil
 		},
 	}
+	cluster = addClusterFlags(command, noNamespace)
 	flags := command.Flags()
-	flags.StringVar(&kubeconfig, "kubeconfig", "", "the cluster's kubeconfig (default: as kubectl)")
 	flags.StringVar(&options.Image, "image", "", "Troth's image, which the nodes must have or be able to pull (default: the one that this version was installed with, or "+install.DefaultImage+")")
 	flags.BoolVar(&options.AllowDowngrade, "allow-downgrade", false, "replace a later version of Troth")
 	flags.BoolVar(&options.TakeOver, "take-over", false, "stop Kratix, if the cluster has it, and adopt its objects")

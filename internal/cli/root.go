@@ -2,30 +2,65 @@
 package cli
 
 import (
-	"fmt"
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 )
 
-// Main runs the command that the arguments name, and returns the exit code.
+// Main runs the command that the process's arguments name, and returns the exit code.
 func Main() int {
-	if err := newRootCommand().ExecuteContext(signals.SetupSignalHandler()); err != nil {
-		fmt.Fprintln(os.Stderr, "troth:", err)
-		return 1
-	}
-	return 0
+	return Run(signals.SetupSignalHandler(), os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
 }
 
-func newRootCommand() *cobra.Command {
+// Run is Main for given arguments, of which the first is the program's name.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	root := NewCommand()
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.ErrOut)
+	root.SetArgs(asPlugin(root, args))
+	command, err := root.ExecuteContextC(ctx)
+	return conclude(command, err, streams.ErrOut)
+}
+
+// NewCommand returns troth, with all its commands.
+func NewCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "troth",
-		Short:         "Run an internal platform on Kubernetes",
+		Use:   "troth",
+		Short: "Run an internal platform on Kubernetes",
+		Example: `  troth sandbox up
+  troth doctor`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newInstallCommand(), newUninstallCommand(), newDoctorCommand(), newVersionCommand(),
-		newManagerCommand(), newAgentCommand(), newWorkerCommand(), newImportCommand(), newImageCommand(), newSandboxCommand())
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return misuse(command, "%w", err) })
+	addGroup(root, "requests", "Make and follow requests:")
+	addGroup(root, "promises", "Write Promises:",
+		newImportCommand(),
+		newSandboxCommand(),
+		newImageCommand(),
+	)
+	addGroup(root, "platform", "Run the platform:",
+		newInstallCommand(),
+		newUninstallCommand(),
+		newDoctorCommand(),
+		newWorkerCommand(),
+		newManagerCommand(),
+		newAgentCommand(),
+	)
+	root.AddCommand(newVersionCommand())
 	return root
+}
+
+func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command) {
+	if len(commands) > 0 {
+		root.AddGroup(&cobra.Group{ID: id, Title: title})
+	}
+	for _, command := range commands {
+		command.GroupID = id
+		root.AddCommand(command)
+	}
 }

@@ -11,8 +11,9 @@ import (
 
 func newSandboxCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "sandbox",
-		Short: "Run a platform and two workers on this machine",
+		Use:     "sandbox",
+		Short:   "Run a platform and two workers on this machine",
+		Example: "  troth sandbox up\n  export KUBECONFIG=$PWD/.sandbox/platform.kubeconfig",
 		// Without these two, cobra answers a misspelt subcommand with success.
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
@@ -20,9 +21,10 @@ func newSandboxCommand() *cobra.Command {
 	dir := command.PersistentFlags().String("dir", ".sandbox", "the `folder` that holds the sandbox")
 	add := func(use, short string, run func(context.Context, string, io.Writer) error) *cobra.Command {
 		subcommand := &cobra.Command{
-			Use:   use,
-			Short: short,
-			Args:  cobra.NoArgs,
+			Use:     use,
+			Short:   short,
+			Example: "  troth sandbox " + use + "\n  troth sandbox " + use + " --dir /tmp/other",
+			Args:    cobra.NoArgs,
 			RunE: func(command *cobra.Command, _ []string) error {
 				return run(command.Context(), *dir, command.OutOrStdout())
 			},

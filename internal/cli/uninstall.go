@@ -5,16 +5,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/troth-platform/troth/internal/install"
-	"github.com/troth-platform/troth/lib/kube"
 )
 
 func newUninstallCommand() *cobra.Command {
-	var kubeconfig string
+	var cluster *clusterFlags
 	var timeout time.Duration
 	var options install.RemoveOptions
 	command := &cobra.Command{
@@ -27,8 +24,7 @@ If the command is interrupted, run it again.`,
 		Example: "  troth uninstall --dry-run",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			log.SetLogger(logr.Discard())
-			config, err := kube.LoadConfig(kubeconfig)
+			config, err := cluster.config()
 			if err != nil {
 				return err
 			}
@@ -46,8 +42,8 @@ If the command is interrupted, run it again.`,
 			return nil
 		},
 	}
+	cluster = addClusterFlags(command, noNamespace)
 	flags := command.Flags()
-	flags.StringVar(&kubeconfig, "kubeconfig", "", "the cluster's kubeconfig (default: as kubectl)")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "change nothing; list what would go, and what would stay")
 	flags.DurationVar(&timeout, "timeout", 5*time.Minute, "how long to wait")
 	return command

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/workers/join"
@@ -16,19 +14,21 @@ import (
 
 // workerFlags are those that the worker commands share.
 type workerFlags struct {
-	platformFile, workerFile string
-	timeout                  time.Duration
+	platform   *clusterFlags
+	workerFile string
+	timeout    time.Duration
 }
 
 func newWorkerCommand() *cobra.Command {
 	shared := &workerFlags{}
 	command := &cobra.Command{
-		Use:   "worker",
-		Short: "Join, list and remove the clusters and machines that run what is requested",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
+		Use:     "worker",
+		Short:   "Join, list and remove the clusters and machines that run what is requested",
+		Example: "  troth worker list",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.PersistentFlags().StringVar(&shared.platformFile, "kubeconfig", "", "the platform's kubeconfig `file` (default: as kubectl)")
+	shared.platform = addClusterFlags(command, noNamespace)
 	command.PersistentFlags().DurationVar(&shared.timeout, "timeout", 5*time.Minute, "how long to wait")
 	command.AddCommand(newJoinCommand(shared), newWorkerListCommand(shared), newRemoveCommand(shared), newRotateKeyCommand(shared))
 	return command
@@ -36,14 +36,13 @@ func newWorkerCommand() *cobra.Command {
 
 // run connects, and prints the outcome of an operation.
 func (w *workerFlags) run(command *cobra.Command, operate func(context.Context, join.Clusters) (string, error)) error {
-	log.SetLogger(logr.Discard())
 	if w.timeout <= 0 {
 		return errors.New("--timeout must be above zero, such as 5m")
 	}
 	clusters := join.Clusters{Progress: command.ErrOrStderr()}
 	var err error
-	if clusters.Platform, err = kube.LoadConfig(w.platformFile); err != nil {
-		return fmt.Errorf("cannot load the platform's kubeconfig (--kubeconfig): %w", err)
+	if clusters.Platform, err = w.platform.config(); err != nil {
+		return err
 	}
 	if w.workerFile != "" {
 		if clusters.Worker, err = kube.LoadConfig(w.workerFile); err != nil {
@@ -103,9 +102,10 @@ If the command is interrupted, run it again.`,
 
 func newRotateKeyCommand(shared *workerFlags) *cobra.Command {
 	return &cobra.Command{
-		Use:   "rotate-key NAME",
-		Short: "Have a worker's agent make a new key for its Secrets",
-		Args:  oneName,
+		Use:     "rotate-key NAME",
+		Short:   "Have a worker's agent make a new key for its Secrets",
+		Example: "  troth worker rotate-key edge-1",
+		Args:    oneName,
 		RunE: func(command *cobra.Command, args []string) error {
 			return shared.run(command, func(ctx context.Context, clusters join.Clusters) (string, error) {
 				return join.RotateKey(ctx, clusters, args[0])

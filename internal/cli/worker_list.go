@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -14,35 +13,30 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/troth-platform/troth/internal/terminal"
 	"github.com/troth-platform/troth/workers/join"
 )
 
 const revisionShown = 12
 
 func newWorkerListCommand(shared *workerFlags) *cobra.Command {
-	var output string
+	var output *outputFlag
 	command := &cobra.Command{
-		Use:   "list",
-		Short: "Show each worker's mode, labels, load, last contact, revision and version",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "Show each worker's mode, labels, load, last contact, revision and version",
+		Example: "  troth worker list --output json",
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if output != "" && output != "json" {
-				return fmt.Errorf("--output %q is not known; use json", output)
-			}
 			return shared.run(command, func(ctx context.Context, clusters join.Clusters) (string, error) {
 				workers, err := join.List(ctx, clusters)
 				if err != nil {
 					return "", err
 				}
-				if output == "" {
-					return workerTable(workers, time.Now()), nil
-				}
-				encoded, err := json.MarshalIndent(workers, "", "  ")
-				return string(encoded), err
+				return "", output.print(command, workers, func(screen terminal.Screen) { fmt.Fprintln(screen, workerTable(workers, time.Now())) })
 			})
 		},
 	}
-	command.Flags().StringVarP(&output, "output", "o", "", "`json` prints a list of objects")
+	output = addOutputFlag(command, "a list of objects")
 	return command
 }
 
