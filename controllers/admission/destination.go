@@ -19,13 +19,7 @@ import (
 // +kubebuilder:rbac:groups=platform.kratix.io,resources=bucketstatestores;gitstatestores,verbs=get
 
 func (j judge) destination(ctx context.Context, w write[api.Destination], v *verdict) error {
-	if w.before == nil || layout.AggregatedFile(w.before) != layout.AggregatedFile(w.after) {
-		// The CRD judges spec.agent.
-		if err := layout.Check(&api.Destination{Spec: api.DestinationSpec{Filepath: w.after.Spec.Filepath}}); err != nil {
-			v.refuse(err.Error())
-		}
-	}
-	v.refuse(recipientRefusals(w.before, w.after)...)
+	v.refuse(destinationRefusals(w.before, w.after)...)
 	if w.before != nil && sameFolder(w.before, w.after) {
 		return nil
 	}
@@ -40,6 +34,17 @@ func (j judge) destination(ctx context.Context, w write[api.Destination], v *ver
 		v.warn(fmt.Sprintf("spec.stateStoreRef: %s %q is not found; the Destination is not ready until it is created", store.Kind, store.Name))
 	}
 	return err
+}
+
+// destinationRefusals are those that depend on no other object.
+func destinationRefusals(before, after *api.Destination) (refusals []string) {
+	if before == nil || layout.AggregatedFile(before) != layout.AggregatedFile(after) {
+		// The CRD judges spec.agent.
+		if err := layout.Check(&api.Destination{Spec: api.DestinationSpec{Filepath: after.Spec.Filepath}}); err != nil {
+			refusals = append(refusals, err.Error())
+		}
+	}
+	return append(refusals, recipientRefusals(before, after)...)
 }
 
 // recipientRefusals judges the recipients that are new.

@@ -18,14 +18,19 @@ import (
 
 type apiVersion = apiextensionsv1.CustomResourceDefinitionVersion
 
-// checkVersions refuses an API that stored or pinned requests could not be read through.
-func (j judge) checkVersions(ctx context.Context, promise *api.Promise, wanted *crd, v *verdict) error {
+func conversionWarnings(wanted *crd) []string {
 	differs := func(version apiVersion) bool {
 		return !equality.Semantic.DeepEqual(version.Schema, wanted.Spec.Versions[0].Schema)
 	}
-	if wanted.Spec.Conversion == nil && !rules.Attached(wanted) && slices.ContainsFunc(wanted.Spec.Versions, differs) {
-		v.warn("the versions in spec.api have different schemas and nothing converts between them, so fields that the storage version lacks are dropped; declare spec.conversions")
+	if wanted.Spec.Conversion != nil || rules.Attached(wanted) || !slices.ContainsFunc(wanted.Spec.Versions, differs) {
+		return nil
 	}
+	return []string{"the versions in spec.api have different schemas and nothing converts between them, so fields that the storage version lacks are dropped; declare spec.conversions"}
+}
+
+// checkVersions refuses an API that stored or pinned requests could not be read through.
+func (j judge) checkVersions(ctx context.Context, promise *api.Promise, wanted *crd, v *verdict) error {
+	v.warn(conversionWarnings(wanted)...)
 	live, err := find[crd](ctx, j.live, wanted.Name)
 	if live == nil {
 		return err

@@ -26,8 +26,7 @@ func documents(name string, content []byte, left *budget) iter.Seq2[any, error] 
 		}
 		left.startFile(len(text))
 		read := yamlDocuments
-		// The YAML parser refuses some of JSON's escapes.
-		if strings.EqualFold(path.Ext(name), ".json") || json.Valid(text) {
+		if isJSON(name, text) {
 			read = jsonDocuments
 		}
 		for next := read(text, left); ; {
@@ -37,6 +36,11 @@ func documents(name string, content []byte, left *budget) iter.Seq2[any, error] 
 			}
 		}
 	}
+}
+
+// isJSON matters because the YAML parser refuses some of JSON's escapes.
+func isJSON(name string, text []byte) bool {
+	return strings.EqualFold(path.Ext(name), ".json") || json.Valid(text)
 }
 
 func asUTF8(content []byte) ([]byte, error) {
