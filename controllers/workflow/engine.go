@@ -165,10 +165,20 @@ func (e *Engine) launch(ctx context.Context, s *Subject, next step) error {
 	if at < 0 {
 		return errors.New("the status names a pipeline that the Promise does not have; label the object " + api.ManualReconciliationLabel + "=true")
 	}
+	run := s.run(listed[at])
+	if err := e.grant(ctx, run); err != nil {
+		return err
+	}
+	return e.Executor.Start(ctx, run)
+}
+
+// run is what the containers of the current pipeline are given.
+func (s *Subject) run(pipeline *api.Pipeline) *pipelines.Run {
+	record := s.Status.Troth.Workflow
 	run := &pipelines.Run{
-		Ref: s.ref(), Action: record.Action, Pipeline: listed[at], Object: s.Object.DeepCopy(),
+		Ref: s.ref(), Action: record.Action, Pipeline: pipeline, Object: s.Object.DeepCopy(),
 		Plural: s.plural, Inputs: record.Inputs, SharedNamespace: s.Definition.PipelineNamespace != "",
-		DryRun: s.IsDryRun(), Defaults: e.Settings.Workflows, Revision: pipelines.Revision{Version: s.Version, Hash: s.Definition.Hash},
+		DryRun: s.IsDryRun(), Defaults: s.engine.Settings.Workflows, Revision: pipelines.Revision{Version: s.Version, Hash: s.Definition.Hash},
 	}
 	HideIdentity(run.Object)
 	if s.Input != nil {
@@ -177,8 +187,5 @@ func (e *Engine) launch(ctx context.Context, s *Subject, next step) error {
 		// A pipeline's SDK writes to the version that its environment names.
 		run.Object.SetAPIVersion(run.Shown.GetAPIVersion())
 	}
-	if err := e.grant(ctx, run); err != nil {
-		return err
-	}
-	return e.Executor.Start(ctx, run)
+	return run
 }

@@ -125,7 +125,10 @@ func (r *round) input(ctx context.Context, name string, work *api.Work, running 
 		}
 		return input, nil
 	}
-	if input.Published, err = r.published(ctx, work); err != nil {
+	unpack := func(group *api.WorkloadGroup) (map[string][]byte, error) {
+		return workload.Unpack(ctx, r.Live, work.Namespace, group)
+	}
+	if input.Published, err = Published(work, unpack); err != nil {
 		return nil, fmt.Errorf("its earlier output cannot be read: %w", err)
 	}
 	input.Worker, err = observation.Read(ctx, r.Clients, work)
@@ -134,8 +137,8 @@ func (r *round) input(ctx context.Context, name string, work *api.Work, running 
 
 func isGoing(work *api.Work) bool { return work == nil || work.DeletionTimestamp != nil }
 
-// published reads a step's output back from its Work. One that containers made may have several groups, of which the root counts.
-func (r *round) published(ctx context.Context, work *api.Work) (*pipelines.Output, error) {
+// Published reads a step's output back from its Work. One that containers made may have several groups, of which the root counts.
+func Published(work *api.Work, unpack func(*api.WorkloadGroup) (map[string][]byte, error)) (*pipelines.Output, error) {
 	if work == nil {
 		return nil, nil
 	}
@@ -152,7 +155,7 @@ func (r *round) published(ctx context.Context, work *api.Work) (*pipelines.Outpu
 	}
 	var err error
 	out.Observations = group.Observations
-	out.Files, err = workload.Unpack(ctx, r.Live, work.Namespace, group)
+	out.Files, err = unpack(group)
 	return out, err
 }
 
@@ -167,17 +170,21 @@ func (r *round) keep(ctx context.Context, pipeline *api.Pipeline, input *pipelin
 			return err
 		}
 	}
+	r.s.keepStatus(ctx, r.p, name, evaluation)
+	return nil
+}
+
+func (s *Subject) keepStatus(ctx context.Context, p progress, name string, evaluation *pipelines.Evaluation) {
 	if evaluation.Status != nil {
 		update := *evaluation.Status
-		if r.s.Owner.IsPromise() {
+		if s.Owner.IsPromise() {
 			update = forPromise(ctx, update)
 		}
-		r.s.replaceStatus(r.p, name, update)
+		s.replaceStatus(p, name, update)
 	}
 	if evaluation.Stored != nil {
-		r.s.onSaved = append(r.s.onSaved, evaluation.Stored)
+		s.onSaved = append(s.onSaved, evaluation.Stored)
 	}
-	return nil
 }
 
 // publishStep writes a step's Work if its output has changed, and once in each run, which brings in the Promise's selectors and the newest key.
@@ -196,16 +203,9 @@ func (r *round) publishStep(ctx context.Context, pipeline *api.Pipeline, input *
 		if work != nil {
 			out.basis = work.Generation
 		}
-		for path := range wanted.Files {
-			if err := store.ValidatePath(path); err != nil {
-				return err
-			}
-		}
-		if len(wanted.Files)+len(wanted.Observations) > 0 {
-			out.groups = []pipelines.Group{{Directory: pipelines.RootDirectory, Files: wanted.Files}}
-			if len(wanted.MatchLabels) > 0 {
-				out.groups[0].MatchLabels = wanted.MatchLabels
-			}
+		var err error
+		if out.groups, err = groupsOf(wanted); err != nil {
+			return err
 		}
 		if err := r.publish(ctx, r.s, &r.works, out); err != nil {
 			return err
@@ -213,6 +213,23 @@ func (r *round) publishStep(ctx context.Context, pipeline *api.Pipeline, input *
 	}
 	r.s.step(name).WorkGeneration = workOf(r.works, name).Generation
 	return nil
+}
+
+// groupsOf gives the one group of an evaluated step's output, if it has anything to place.
+func groupsOf(out *pipelines.Output) ([]pipelines.Group, error) {
+	for path := range out.Files {
+		if err := store.ValidatePath(path); err != nil {
+			return nil, err
+		}
+	}
+	if len(out.Files)+len(out.Observations) == 0 {
+		return nil, nil
+	}
+	group := pipelines.Group{Directory: pipelines.RootDirectory, Files: out.Files}
+	if len(out.MatchLabels) > 0 {
+		group.MatchLabels = out.MatchLabels
+	}
+	return []pipelines.Group{group}, nil
 }
 
 // confirmFresh fails if the API server has a later version of the subject.

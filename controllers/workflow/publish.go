@@ -203,7 +203,7 @@ func (e *Engine) fill(ctx context.Context, s *Subject, work *api.Work, out outpu
 	}
 	packer := workload.Packer{Work: client.ObjectKeyFromObject(work)}
 	for _, group := range out.groups {
-		packed := api.WorkloadGroup{ID: names.MD5(group.Directory), Directory: group.Directory, DestinationSelectors: selectors(s, group)}
+		packed := emptyGroup(s, group)
 		if err := packer.PackSealed(ctx, e.Live, &packed, group.Files); err != nil {
 			return err
 		}
@@ -221,6 +221,11 @@ func (e *Engine) fill(ctx context.Context, s *Subject, work *api.Work, out outpu
 		}
 	}
 	return nil
+}
+
+// emptyGroup is a group as a Work lists it, without its files.
+func emptyGroup(s *Subject, group pipelines.Group) api.WorkloadGroup {
+	return api.WorkloadGroup{ID: names.MD5(group.Directory), Directory: group.Directory, DestinationSelectors: selectors(s, group)}
 }
 
 // selectors adds the Promise's own to the root group only.

@@ -15,6 +15,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/pipelines"
+	"github.com/troth-platform/troth/pipelines/bundle"
 )
 
 // follow records what has become of the current run. An error that it gives is on the status too.
@@ -25,11 +26,7 @@ func (e *Engine) follow(ctx context.Context, s *Subject, p progress, works *[]ap
 		return pipelines.State{Phase: pipelines.Absent}, nil
 	}
 	if collected := e.Hub.result(s.ref()); collected != nil {
-		interpret := pipelines.Interpret
-		if p.current().Name == pipelines.LegacyName {
-			interpret = pipelines.InterpretLegacy
-		}
-		result, err := interpret(collected, record.Action)
+		result, err := interpret(p, collected)
 		if err != nil {
 			p.fail(err.Error())
 			return pipelines.State{}, nil
@@ -54,6 +51,14 @@ func (e *Engine) follow(ctx context.Context, s *Subject, p progress, works *[]ap
 	return state, nil
 }
 
+// interpret reads what the current pipeline's containers left.
+func interpret(p progress, collected *bundle.Bundle) (*pipelines.Result, error) {
+	if p.current().Name == pipelines.LegacyName {
+		return pipelines.InterpretLegacy(collected, p.Troth.Workflow.Action)
+	}
+	return pipelines.Interpret(collected, p.Troth.Workflow.Action)
+}
+
 // store keeps a run's result. The status, which is saved last, is what makes it count.
 func (e *Engine) store(ctx context.Context, s *Subject, p progress, result *pipelines.Result, works *[]api.Work) error {
 	switch {
@@ -71,14 +76,19 @@ func (e *Engine) store(ctx context.Context, s *Subject, p progress, result *pipe
 	default:
 		p.succeed()
 	}
+	s.mergeStatus(ctx, p, result.Status)
+	return nil
+}
+
+// mergeStatus takes in what containers wrote to status.yaml.
+func (s *Subject) mergeStatus(ctx context.Context, p progress, update pipelines.StatusUpdate) {
 	if s.Owner.IsPromise() {
-		result.Status = forPromise(ctx, result.Status)
+		update = forPromise(ctx, update)
 	}
-	p.merge(result.Status)
-	for key, value := range result.Status.Fields {
+	p.merge(update)
+	for key, value := range update.Fields {
 		s.SetField(key, value)
 	}
-	return nil
 }
 
 // forPromise drops from an update what a Promise's schema has no room for.

@@ -49,10 +49,14 @@ type Subject struct {
 
 // NewSubject takes charge of object, which is served as resource and belongs to promise. Its terms are the Promise's current ones.
 func (e *Engine) NewSubject(object *unstructured.Unstructured, resource schema.GroupVersionResource, promise *api.Promise) (*Subject, error) {
-	s := &Subject{
-		Owner: pipelines.Owner{Promise: promise.Name}, Object: object, engine: e,
-		fields: map[string]any{}, plural: resource.Resource, endpoint: e.Dynamic.Resource(resource).Namespace(object.GetNamespace()),
-	}
+	s, err := e.subject(object, resource.Resource, promise)
+	s.endpoint = e.Dynamic.Resource(resource).Namespace(object.GetNamespace())
+	return s, err
+}
+
+// subject gives one that cannot reach a cluster.
+func (e *Engine) subject(object *unstructured.Unstructured, plural string, promise *api.Promise) (*Subject, error) {
+	s := &Subject{Owner: pipelines.Owner{Promise: promise.Name}, Object: object, engine: e, fields: map[string]any{}, plural: plural}
 	s.Terms, _ = e.TermsAt(promise, nil, promise.CurrentVersion())
 	var err error
 	s.Status, err = StatusOf(object)
@@ -96,22 +100,10 @@ func (s *Subject) SetField(key string, value any) { s.fields[key] = value }
 // Save patches the status, unless nothing changed. It fails with a conflict if
 // anyone, such as a pipeline's SDK, has written since the object was read.
 func (s *Subject) Save(ctx context.Context) error {
-	edited := s.Object.DeepCopy()
-	status, err := s.statusWithFields(edited)
+	edited, err := s.edited()
 	if err != nil {
 		return err
 	}
-	if !equality.Semantic.DeepEqual(s.Status, s.saved) {
-		shared, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.Status)
-		if err != nil {
-			return err
-		}
-		for _, key := range pipelines.SharedStatusKeys() {
-			delete(status, key)
-		}
-		status = merged(status, shared)
-	}
-	edited.Object["status"] = status
 	read := s.Object.GetResourceVersion()
 	if err := s.patch(ctx, edited, "status"); err != nil {
 		return err
@@ -120,12 +112,37 @@ func (s *Subject) Save(ctx context.Context) error {
 	if s.Object.GetResourceVersion() != read {
 		s.tell()
 	}
+	s.noteSaved()
+	return nil
+}
+
+// edited is a copy of Object with the status that Save would write.
+func (s *Subject) edited() (*unstructured.Unstructured, error) {
+	edited := s.Object.DeepCopy()
+	status, err := s.statusWithFields(edited)
+	if err != nil {
+		return nil, err
+	}
+	if !equality.Semantic.DeepEqual(s.Status, s.saved) {
+		shared, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.Status)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range pipelines.SharedStatusKeys() {
+			delete(status, key)
+		}
+		status = merged(status, shared)
+	}
+	edited.Object["status"] = status
+	return edited, nil
+}
+
+func (s *Subject) noteSaved() {
 	for _, stored := range s.onSaved {
 		stored()
 	}
 	s.saved, s.events, s.onSaved = *s.Status.DeepCopy(), nil, nil
 	clear(s.fields)
-	return nil
 }
 
 // statusWithFields gives the status of a copy of Object, with the fields that have been set since it was saved.

@@ -58,6 +58,9 @@ func (e *Engine) namesakes(ctx context.Context, owner pipelines.Owner) ([]api.Wo
 	return works.Items, err
 }
 
+// OwnerOf reads from a Work's labels what it belongs to. A Work may belong to nothing.
+func OwnerOf(work *api.Work) (pipelines.Owner, bool) { return index.OwnerOf(work) }
+
 func owns(owner pipelines.Owner, work *api.Work) bool {
 	actual, _ := index.OwnerOf(work)
 	return actual == owner

@@ -48,12 +48,20 @@ func ShortGroupID(id string) string {
 // has to itself in the nestedByMetadata layout.
 func PlacementDir(placement *api.WorkPlacement) (string, error) {
 	spec := placement.Spec
-	segments := []string{dependenciesDir, spec.PromiseName}
-	if spec.ResourceName != "" {
-		request := cmp.Or(placement.Annotations[api.FolderAnnotation], spec.ResourceName)
-		segments = []string{resourcesDir, placement.Namespace, spec.PromiseName, request}
+	request := spec.ResourceName
+	if request != "" {
+		request = cmp.Or(placement.Annotations[api.FolderAnnotation], request)
 	}
-	segments = append(segments, placement.Labels[api.PipelineNameLabel], ShortGroupID(spec.ID))
+	return GroupDir(placement.Namespace, spec.PromiseName, request, placement.Labels[api.PipelineNameLabel], spec.ID)
+}
+
+// GroupDir is PlacementDir for a group of a Work in namespace. A Promise's own output has no request.
+func GroupDir(namespace, promise, request, pipeline, group string) (string, error) {
+	segments := []string{dependenciesDir, promise}
+	if request != "" {
+		segments = []string{resourcesDir, namespace, promise, request}
+	}
+	segments = append(segments, pipeline, ShortGroupID(group))
 	for _, segment := range segments {
 		if segment == "." || segment == ".." || strings.Contains(segment, "/") {
 			return "", fmt.Errorf("%q cannot be a folder's name; correct the Work's promiseName, resourceName or group id", segment)
