@@ -161,6 +161,6 @@ var _ = It("keeps to its limits, and still counts every file", func() {
 	parent.fold("second.md", text)
 	Expect(prose(parent.String())).To(ContainElement("One component is not shown here; see `second.md`."))
 
-	Expect(compared(rendered("a", ""), rendered("a", strings.Repeat("\n", maxComparedLines+1)))).To(ContainSubstring("Not compared"))
-	Expect(compared(nil, rendered("a", strings.Repeat("a", maxReadBytes+1)))).To(ContainSubstring("larger than 1 MiB"))
+	Expect(compared(rendered("a", ""), rendered("a", strings.Repeat("\n", 10_001)))).To(ContainSubstring("Not compared"))
+	Expect(compared(nil, rendered("a", strings.Repeat("a", 1<<20+1)))).To(ContainSubstring("larger than 1 MiB"))
 })

@@ -1,4 +1,4 @@
-package dryrun
+package filediff
 
 import (
 	"fmt"
