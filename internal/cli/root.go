@@ -40,6 +40,8 @@ func NewCommand() *cobra.Command {
 	addGroup(root, "requests", "Make and follow requests:")
 	addGroup(root, "promises", "Write Promises:",
 		newValidateCommand(),
+		newRenderCommand(),
+		newTestCommand(),
 		newImportCommand(),
 		newSandboxCommand(),
 		newImageCommand(),

@@ -109,11 +109,17 @@ func deprecation(d *Document, own *string) string {
 
 // ForPipelines gives an admitted request at the version of Kind, as the API server would convert it.
 func (a *API) ForPipelines(request *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	from, to := request.GroupVersionKind(), a.Kind()
+	return a.At(request, a.Kind().Version)
+}
+
+// At gives a stored request as the API server would return it at a version: converted, pruned and defaulted.
+func (a *API) At(request *unstructured.Unstructured, version string) (*unstructured.Unstructured, error) {
+	from, to := request.GroupVersionKind(), a.Kind().GroupKind().WithVersion(version)
 	converted := request.DeepCopy()
 	switch conversion := a.CRD.Spec.Conversion; {
+	case a.versions[version] == nil:
+		return nil, fmt.Errorf("the API of %s has no version %s", to.Kind, version)
 	case from == to:
-		return converted, nil
 	case rules.Attached(a.CRD):
 		converter, err := rules.Of(a.CRD)
 		if err != nil {

@@ -119,6 +119,18 @@ func Fingerprint(group *api.WorkloadGroup) string {
 
 // Unpack gives the files of a group in namespace, unsealed and all with valid paths.
 func Unpack(ctx context.Context, live client.Reader, namespace string, group *api.WorkloadGroup) (map[string][]byte, error) {
+	files, err := UnpackSealed(ctx, live, namespace, group)
+	if err == nil {
+		err = unseal(ctx, live, namespace, files)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return files, nil
+}
+
+// UnpackSealed is Unpack for a reader with no right to the platform's keys. Files that hold Secrets stay sealed.
+func UnpackSealed(ctx context.Context, live client.Reader, namespace string, group *api.WorkloadGroup) (map[string][]byte, error) {
 	files, err := unpackChunks(ctx, live, namespace, group.Chunks)
 	if err != nil {
 		return nil, err
@@ -141,9 +153,6 @@ func Unpack(ctx context.Context, live client.Reader, namespace string, group *ap
 		if err := store.ValidatePath(name); err != nil {
 			return nil, err
 		}
-	}
-	if err := unseal(ctx, live, namespace, files); err != nil {
-		return nil, err
 	}
 	return files, nil
 }

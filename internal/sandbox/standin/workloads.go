@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,6 +50,22 @@ func simulate[T any, P interface {
 		empty: func() client.Object { return P(new(T)) },
 		apply: func(obj client.Object) { apply(obj.(P)) },
 	}
+}
+
+// Simulate gives the status that an object would have in a sandbox, or nil if it would have none.
+func Simulate(object *unstructured.Unstructured) map[string]any {
+	simulation, ok := simulations[object.GroupVersionKind().GroupKind()]
+	if !ok {
+		return nil
+	}
+	typed := simulation.empty()
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed) != nil {
+		return nil
+	}
+	simulation.apply(typed)
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	status, _ := fields["status"].(map[string]any)
+	return status
 }
 
 func (s *standIn) markRunning(ctx context.Context, item key) error {

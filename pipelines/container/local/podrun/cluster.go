@@ -88,7 +88,7 @@ func (p *Pod) read(ctx context.Context, from source) (content, error) {
 	case err == nil, apierrors.IsNotFound(err) && optional:
 		return data, nil
 	case apierrors.IsNotFound(err):
-		return content{}, fmt.Errorf("%s %q was not found; create it in namespace %q", from.kind, from.name, p.pod.Namespace)
+		return content{}, fmt.Errorf("%s %q %w; create it in namespace %q", from.kind, from.name, errMissing, p.pod.Namespace)
 	default:
 		return content{}, fmt.Errorf("cannot read %s %q: %w", from.kind, from.name, steady(err))
 	}

@@ -61,7 +61,7 @@ func (p *Pod) runContainer(ctx context.Context, spec *corev1.Container) (int, st
 	if err != nil {
 		return 0, "", err
 	}
-	log, err := openLog(filepath.Join(p.dir, logsDir, spec.Name+".log"))
+	log, err := openLog(LogFile(p.dir, spec.Name))
 	if err != nil {
 		return 0, "", err
 	}

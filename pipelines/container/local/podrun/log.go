@@ -2,6 +2,7 @@ package podrun
 
 import (
 	"os"
+	"path/filepath"
 )
 
 const (
@@ -9,6 +10,9 @@ const (
 	maxLogBytes = 2 << 20
 	tailBytes   = 4 << 10
 )
+
+// LogFile is where a container of the pod in dir has its log.
+func LogFile(dir, container string) string { return filepath.Join(dir, logsDir, container+".log") }
 
 // logFile appends to a container's log, and remembers the end of what it wrote.
 type logFile struct {

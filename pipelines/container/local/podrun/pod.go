@@ -60,6 +60,8 @@ const (
 type Failure struct {
 	Outcome Outcome
 	Cause   string
+	// Missing is true if it is for want of a Secret or ConfigMap.
+	Missing bool
 }
 
 func (f *Failure) Error() string { return f.Cause }
@@ -100,7 +102,7 @@ func podName(run *pipelines.Run) string {
 // the pod's restart policy says.
 func (p *Pod) Attempt(ctx context.Context) (*bundle.Bundle, error) {
 	if err := p.check(); err != nil {
-		return nil, &Failure{Refused, err.Error()}
+		return nil, &Failure{Outcome: Refused, Cause: err.Error()}
 	}
 	for ; p.next < len(p.pod.Spec.InitContainers); p.next++ {
 		spec := &p.pod.Spec.InitContainers[p.next]
@@ -109,14 +111,14 @@ func (p *Pod) Attempt(ctx context.Context) (*bundle.Bundle, error) {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case errors.Is(err, errUnsupported):
-			return nil, &Failure{Refused, container.StartCause(spec.Name, err.Error())}
+			return nil, &Failure{Outcome: Refused, Cause: container.StartCause(spec.Name, err.Error())}
 		case err != nil:
-			return nil, &Failure{NotStarted, container.StartCause(spec.Name, err.Error())}
+			return nil, &Failure{Outcome: NotStarted, Cause: container.StartCause(spec.Name, err.Error()), Missing: errors.Is(err, errMissing)}
 		case exitCode != 0:
 			if p.pod.Spec.RestartPolicy == corev1.RestartPolicyNever {
 				p.prepared, p.next = false, 0
 			}
-			return nil, &Failure{Exited, container.ExitCause(spec.Name, exitCode, log)}
+			return nil, &Failure{Outcome: Exited, Cause: container.ExitCause(spec.Name, exitCode, log)}
 		}
 	}
 	output := p.emptyDir(container.OutputVolume)
@@ -155,6 +157,8 @@ func RemoveAll(dir string) error {
 
 // errUnsupported marks what no retry can mend.
 var errUnsupported = errors.New("the local executor cannot provide")
+
+var errMissing = errors.New("was not found")
 
 // check does the part of an API server's validation that running the pod relies on.
 func (p *Pod) check() error {

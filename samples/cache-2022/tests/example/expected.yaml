@@ -1,0 +1,6 @@
+selectors:
+  xaas:
+    environment: dev
+status:
+  host: cache-6e87cbcc66f8.caches.svc
+  message: Resource requested

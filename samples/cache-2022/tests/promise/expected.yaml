@@ -1,0 +1,3 @@
+selectors:
+  static:
+    environment: dev

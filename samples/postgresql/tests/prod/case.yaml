@@ -1,0 +1,1 @@
+request: ../../request-prod.yaml

@@ -1,0 +1,2 @@
+expect:
+  failure: spec.size

@@ -1,0 +1,6 @@
+apiVersion: samples.troth.dev/v1alpha1
+kind: PostgreSQL
+metadata:
+  name: orders
+spec:
+  size: huge

@@ -1,0 +1,2 @@
+expect:
+  failure: which the proxy may not reach
