@@ -4,12 +4,15 @@ package pipelines
 
 import (
 	"context"
+	"strconv"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/lib/settings"
 	"github.com/troth-platform/troth/pipelines/bundle"
 )
@@ -42,6 +45,11 @@ type Ref struct {
 	Owner Owner  `json:"owner"`
 	// Namespace is where the run takes place.
 	Namespace string `json:"namespace"`
+}
+
+// RunID is the ID of an object's run, which is counted from 1.
+func RunID(object types.UID, run int64) string {
+	return names.ID(string(object), strconv.FormatInt(run, 10))
 }
 
 // Revision identifies a Promise's spec. One that is edited keeps its Version, and gets another Hash.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -19,7 +18,6 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/loop"
-	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
 )
 
@@ -217,7 +215,7 @@ func AsksForRun(label string) bool {
 }
 
 func (s *Subject) runID(run int64) string {
-	return names.ID(string(s.Object.GetUID()), strconv.FormatInt(run, 10))
+	return pipelines.RunID(s.Object.GetUID(), run)
 }
 
 // namespace is where the subject's next run takes place.

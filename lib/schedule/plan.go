@@ -60,10 +60,7 @@ func Plan(work *api.Work, seen Observed) Decision {
 		}
 		groups.Insert(group.ID)
 
-		wanted, dryRun := Wanted(group), work.Labels[api.DryRunLabel] == "true"
-		if dryRun {
-			wanted = labels.Set{api.DryRunLabel: "true"}
-		}
+		wanted, dryRun := demands(work, group)
 		chosen, leaving := standing(group.ID, seen)
 		var barred bool
 		if work.Spec.ResourceName == "" || len(chosen)+len(leaving) == 0 {

@@ -32,14 +32,3 @@ func precedence(source string) int {
 		return 1
 	}
 }
-
-// matches reports whether output that wants these labels may go to destination. Dry runs and real output never meet.
-func matches(destination *api.Destination, wanted labels.Set, dryRun bool) bool {
-	if destination.DeletionTimestamp != nil || (destination.Labels[api.DryRunLabel] == "true") != dryRun {
-		return false
-	}
-	if len(wanted) == 0 {
-		return !destination.Spec.StrictMatchLabels || len(destination.Labels) == 0
-	}
-	return labels.SelectorFromValidatedSet(wanted).Matches(labels.Set(destination.Labels))
-}

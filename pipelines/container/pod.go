@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -144,6 +145,18 @@ func withLog(cause, log string) string {
 	}
 	lines := strings.Split(strings.ToValidUTF8(log, "?"), "\n")
 	return cause + ": " + strings.Join(lines[max(0, len(lines)-causeLogLines):], "\n")
+}
+
+// logStart finds where withLog has put a log.
+var logStart = regexp.MustCompile(`container "[^"]*" (?:exited with code -?\d+|was stopped at the execution\.timeout of [^\s:]+)(: )`)
+
+// SplitCause parts what ExitCause and TimeoutCause join. Any other cause has no log.
+func SplitCause(cause string) (words string, log []string) {
+	at := logStart.FindStringSubmatchIndex(cause)
+	if at == nil {
+		return cause, nil
+	}
+	return cause[:at[2]], strings.Split(cause[at[3]:], "\n")
 }
 
 // StartCause words why a container cannot start.

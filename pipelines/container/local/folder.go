@@ -14,7 +14,6 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/bundle"
 	"github.com/troth-platform/troth/pipelines/container/local/podrun"
@@ -48,7 +47,7 @@ func createRun(dir string, request *pipelines.Run, siblings []*run) (*run, error
 	if err != nil {
 		return nil, err
 	}
-	if r.dir, err = os.MkdirTemp(dir, folderPrefix+names.Trim(request.Owner.Promise+"-"+request.Owner.Name)+"-"); err != nil {
+	if r.dir, err = os.MkdirTemp(dir, runPrefix(request.Owner)); err != nil {
 		return nil, fmt.Errorf("cannot record the run: %w", err)
 	}
 	if err := r.save(recordFile, content); err != nil {

@@ -19,8 +19,24 @@ import (
 // Logs writes what a warm run's containers have logged, as far as its pods are kept, and reports whether there was any.
 // Every container that has ended has logged that. It needs the rights to list pods and get their logs in the run's namespace.
 func Logs(ctx context.Context, core coreclient.PodsGetter, ref pipelines.Ref, to io.Writer) (found bool, _ error) {
-	pods := core.Pods(ref.Namespace)
-	listed, err := pods.List(ctx, metav1.ListOptions{LabelSelector: api.PoolLabel + "," + api.PromiseNameLabel + "=" + ref.Owner.Promise})
+	return LogSearch{}.Logs(ctx, core, ref, func(string, string) io.Writer { return to })
+}
+
+// LogSearch narrows where a run's lines are looked for, since a pool's logs hold those of all its runs.
+type LogSearch struct {
+	// Pipeline, if set, is the run's.
+	Pipeline string
+	// Since, if set, is a time before the run began.
+	Since *metav1.Time
+}
+
+// Logs is the package's Logs, with a writer for each container.
+func (s LogSearch) Logs(ctx context.Context, core coreclient.PodsGetter, ref pipelines.Ref, to func(pod, container string) io.Writer) (found bool, _ error) {
+	pods, selector := core.Pods(ref.Namespace), api.PoolLabel+","+api.PromiseNameLabel+"="+ref.Owner.Promise
+	if s.Pipeline != "" {
+		selector += "," + api.PipelineNameLabel + "=" + s.Pipeline
+	}
+	listed, err := pods.List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return false, err
 	}
@@ -31,11 +47,11 @@ func Logs(ctx context.Context, core coreclient.PodsGetter, ref pipelines.Ref, to
 			if c.Name == conductorContainer || !hasLog(&pod, c.Name) {
 				continue
 			}
-			stream, err := pods.GetLogs(pod.Name, &corev1.PodLogOptions{Container: c.Name}).Stream(ctx)
+			stream, err := pods.GetLogs(pod.Name, &corev1.PodLogOptions{Container: c.Name, SinceTime: s.Since}).Stream(ctx)
 			if err != nil {
 				return found, fmt.Errorf("reading the log of container %s of pod %s/%s: %w", c.Name, pod.Namespace, pod.Name, err)
 			}
-			some, err := copyMarked(to, stream, prefix)
+			some, err := copyMarked(to(pod.Name, c.Name), stream, prefix)
 			if found, _ = found || some, stream.Close(); err != nil {
 				return found, err
 			}

@@ -1,8 +1,12 @@
 package podrun
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 )
 
 const (
@@ -50,3 +54,27 @@ func (l *logFile) Write(data []byte) (int, error) {
 }
 
 func (l *logFile) close() { _ = l.file.Close() }
+
+// Log is a file with a container's output.
+type Log struct {
+	Container, Path string
+}
+
+// Logs lists those of the pod in dir, in the order in which they were last written.
+func Logs(dir string) (logs []Log) {
+	// A pod that has not started has no such folder.
+	files, _ := os.ReadDir(filepath.Join(dir, logsDir))
+	written := map[string]time.Time{}
+	for _, file := range files {
+		if info, err := file.Info(); err == nil {
+			container, _, _ := strings.Cut(file.Name(), ".")
+			path := filepath.Join(dir, logsDir, file.Name())
+			logs, written[path] = append(logs, Log{container, path}), info.ModTime()
+		}
+	}
+	// Of a container's two files, the older has the longer name.
+	slices.SortStableFunc(logs, func(a, b Log) int {
+		return cmp.Or(written[a.Path].Compare(written[b.Path]), len(b.Path)-len(a.Path))
+	})
+	return logs
+}
