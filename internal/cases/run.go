@@ -60,6 +60,9 @@ func (r *Runner) Run(ctx context.Context, suites []Suite) (Report, error) {
 		promise, unfit := (&render.Reader{}).Promise(ctx, suite.Dir)
 		var renderer *render.Renderer
 		if unfit == nil {
+			unfit = r.Machine.Build(ctx, suite.Dir, promise.Promise)
+		}
+		if unfit == nil {
 			renderer, unfit = r.Machine.For(promise.Promise, defaults.Defaults().Workflows)
 		}
 		for _, name := range suite.Cases {

@@ -17,7 +17,7 @@ func newImageCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(newImageLoadCommand(), newImageListCommand())
+	command.AddCommand(newImageBuildCommand(), newImageLoadCommand(), newImageListCommand())
 	return command
 }
 

@@ -102,6 +102,9 @@ func (f *renderFlags) run(command *cobra.Command, args []string) error {
 	if job.Platform, err = reader.Objects(f.platform...); err != nil {
 		return err
 	}
+	if err := machine.Build(ctx, args[0], promise.Promise); err != nil {
+		return err
+	}
 	renderer, err := machine.For(promise.Promise, settings.Defaults().Workflows)
 	if err != nil {
 		return err

@@ -39,6 +39,7 @@ func NewCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return misuse(command, "%w", err) })
 	addGroup(root, "requests", "Make and follow requests:")
 	addGroup(root, "promises", "Write Promises:",
+		newInitCommand(),
 		newValidateCommand(),
 		newRenderCommand(),
 		newTestCommand(),

@@ -64,6 +64,11 @@ var (
 		name: "kustomize", versionArgs: []string{"version"}, minimum: "5.0",
 		condaPackage: "kustomize",
 	}
+	// YQ is Mike Farah's, which has string interpolation from 4.43.
+	YQ = Program{
+		name: "yq", versionArgs: []string{"--version"}, minimum: "4.43",
+		condaPackage: "go-yq",
+	}
 	// SOPS would ask the internet for its latest version.
 	SOPS = Program{
 		name: "sops", versionArgs: []string{"--version", "--disable-version-check"}, minimum: "3.9",
@@ -87,7 +92,7 @@ var (
 
 // All lists the programs that Find knows.
 func All() []Program {
-	return []Program{Etcd, KubeAPIServer, Kubectl, Git, MinIO, Bubblewrap, Flux, Helm, Kustomize, SOPS, Nginx, Promtool, GolangCILint}
+	return []Program{Etcd, KubeAPIServer, Kubectl, Git, MinIO, Bubblewrap, Flux, Helm, Kustomize, YQ, SOPS, Nginx, Promtool, GolangCILint}
 }
 
 // Name is the executable's name.
