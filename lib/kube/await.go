@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -15,18 +16,22 @@ import (
 
 // Await shows on progress what pending says is left, until that is nothing. If ctx ends first, the error says what it was.
 func Await(ctx context.Context, interval time.Duration, progress io.Writer, pending func() (string, error)) error {
-	var shown string
+	var shown, last string
+	// A count of thousands changes with every look.
+	lines := rate.NewLimiter(rate.Every(5*time.Second), 10)
 	err := wait.PollUntilContextCancel(ctx, interval, true, func(context.Context) (bool, error) {
 		left, err := pending()
 		// A look that the deadline cut short says nothing about the cause.
-		if err == nil && ctx.Err() == nil && left != "" && left != shown {
-			shown = left
-			fmt.Fprintln(progress, "Waiting for", left)
+		if err == nil && ctx.Err() == nil && left != "" {
+			if last = left; left != shown && lines.Allow() {
+				shown = left
+				fmt.Fprintln(progress, "Waiting for", left)
+			}
 		}
 		return left == "" && err == nil, err
 	})
 	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("gave up waiting for %s", cmp.Or(shown, "the cluster to answer"))
+		return fmt.Errorf("gave up waiting for %s", cmp.Or(last, "the cluster to answer"))
 	}
 	return err
 }

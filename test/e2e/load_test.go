@@ -42,7 +42,10 @@ func (c crowd) create(ctx SpecContext, count int) {
 		Expect(cluster.Create(ctx, c.NewRequest(fmt.Sprint("r", i), "{}"))).To(Succeed())
 	}
 	DeferCleanup(func(ctx SpecContext) {
-		Expect(cluster.DeleteAllOf(ctx, c.NewRequest("", "{}"), client.InNamespace(c.ID))).To(Succeed())
+		// One call for all would outlast the API server's minute.
+		for i := range count {
+			c.Delete(c.NewRequest(fmt.Sprint("r", i), "{}"))
+		}
 		Eventually(c.list, loadPatience, "2s").WithArguments(ctx).Should(BeEmpty())
 	})
 }

@@ -126,7 +126,8 @@ func whyNotRemoved(destination *api.Destination, left []api.WorkPlacement, fate 
 		return "the agent to delete the workloads: " + connected.Message
 	}
 	for _, placement := range left {
-		if cause := placement.Status.Delivery.Message; placement.DeletionTimestamp != nil && cause != "" {
+		going := placement.DeletionTimestamp != nil && placement.Status.ObservedGeneration == placement.Generation
+		if cause := placement.Status.Delivery.Message; going && cause != "" {
 			return fmt.Sprintf("%s to go, first %s/%s: %s", count(len(left), "placement"), placement.Namespace, placement.Name, cause)
 		}
 	}
