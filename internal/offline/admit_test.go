@@ -48,6 +48,12 @@ var _ = Describe("a request", Ordered, ContinueOnFailure, func() {
 		})
 	}
 
+	It("is told the field also where the validator names it only in its text", func(ctx SpecContext) {
+		choosy := admitted(edited("{keep: {type: integer}}", "{keep: {type: integer, format: int32}, a: {type: string}}, not: {required: [a]}")).API
+		_, problems := choosy.Create(ctx, document(request+"spec:\n  backup:\n    a: x\n    keep: 5000000000"))
+		Expect(problems).To(saying("5 error spec.backup: must not validate", "7 error spec.backup.keep: must be of type integer with format int32"))
+	})
+
 	It("gets its defaults, its namespace and the status of a new object", func(ctx SpecContext) {
 		created, _ := served.Create(ctx, document(request+"status: {forged: true}"))
 		Expect(created.Object).To(HaveKeyWithValue("spec", map[string]any{"size": "small", "least": int64(1), "most": int64(2)}))

@@ -38,6 +38,7 @@ var requestExamples = []example{
 	of("a number out of range", spec("spec: {most: 11}"), "4 error spec.most: 11: should be less than or equal to 10"),
 	of("a bare no, under a key with dots", spec("spec:\n  labels:\n    a: b\n    example.com/paid: no"), "7 error spec.labels.example.com/paid: must be a string, not a boolean; put it in quotes"),
 	of("a mapping for a string", spec("spec: {region: {a: b}}"), "4 error spec.region: must be a string, not a mapping"),
+	of("a fraction for a whole number", spec("spec: {backup: {keep: 0.5}}"), "4 error spec.backup.keep: must be a whole number"),
 	of("a missing field", spec("spec:\n  users:\n    - admin: true"), "6 error spec.users[0].name: is required"),
 	of("a repeated item", spec("spec:\n  users:\n    - name: a\n    - name: a"), "7 error spec.users[1]: repeats an earlier entry"),
 	of("a rule that a default breaks", spec("spec:\n  least: 4"), "4 error spec: least must not exceed most"),

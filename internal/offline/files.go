@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"io/fs"
@@ -58,10 +59,12 @@ func readOne(name string, found bool, stdin io.Reader) *file {
 	if problems != nil {
 		return &file{name: shown, problems: problems}
 	}
+	// A folder also holds settings and values, which are no objects and may not even parse. UTF-16 has a zero beside each letter.
+	if found && !bytes.Contains(bytes.ToLower(bytes.ReplaceAll(content, []byte{0}, nil)), []byte("apiversion")) {
+		return &file{name: shown}
+	}
 	r := reader{file: shown}
-	r.read(content)
-	// A folder also holds settings and values, which are YAML and no objects.
-	if !found || len(r.documents) > 0 {
+	if r.read(content); !found || len(r.documents) > 0 {
 		r.problems = append(r.problems, r.strangers...)
 	}
 	return &file{name: shown, found: found, documents: r.documents, problems: r.problems}

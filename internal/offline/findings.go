@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -13,8 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// maxQuoted bounds a value in a message.
-const maxQuoted = 80
+const (
+	// maxQuoted bounds a value in a message.
+	maxQuoted = 80
+	// maxProblems bounds those that are listed for one object, since finding a line takes a search.
+	maxProblems = 1000
+)
 
 // findings collects the problems of one document.
 type findings struct {
@@ -25,6 +30,17 @@ type findings struct {
 // add gives the new problem, which can be amended until the next is added.
 func (f *findings) add(severity Severity, path, message string) *Problem {
 	d := f.document
+	if len(f.problems) > maxProblems {
+		if severity == Error {
+			f.problems[maxProblems].Severity = Error
+		}
+		return &Problem{}
+	}
+	if len(f.problems) == maxProblems {
+		f.problems = append(f.problems, Problem{Severity: severity, File: d.File, Line: d.Line(""), Kind: d.GetKind(), Name: d.GetName(),
+			Message: fmt.Sprintf("has more than the %d problems that are listed", maxProblems)})
+		return &Problem{}
+	}
 	f.problems = append(f.problems, Problem{
 		Severity: severity, File: d.File, Line: d.Line(path), Kind: d.GetKind(), Name: d.GetName(), Field: path, Message: message,
 	})
@@ -52,13 +68,23 @@ var (
 	// noise is how the OpenAPI validator repeats the path, and how CEL draws the place of an error.
 	noise     = regexp.MustCompile(`^.*? in body |\n \|.*`)
 	wrongType = regexp.MustCompile(`^must be of type ([\w,]+): "(\w+)"$`)
-	quoted    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	// These errors of the validator's have their path only in their text.
+	ofChoice = regexp.MustCompile(`^"(.*)" (must (?:not )?validate .*)$`)
+	ofRange  = regexp.MustCompile(`^Checked value (must be of type .*?) in (.*)$`)
+	quoted   = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
 
 // refuseAll words the libraries' errors for someone who has the file at hand.
 func (f *findings) refuseAll(faults field.ErrorList) {
 	for _, fault := range faults {
 		path, detail := strings.TrimPrefix(fault.Field, "<nil>"), noise.ReplaceAllString(fault.Detail, "")
+		if parts := ofChoice.FindStringSubmatch(detail); parts != nil && path == "" {
+			path, detail = parts[1], parts[2]
+		} else if parts := ofRange.FindStringSubmatch(detail); parts != nil && path == "" {
+			if path, detail = parts[2], parts[1]; slices.ContainsFunc(faults, func(other *field.Error) bool { return other.Field == path }) {
+				continue
+			}
+		}
 		value, types := brief(fault.BadValue), wrongType.FindStringSubmatch(detail)
 		switch {
 		case types != nil && typeNames[types[1]] != "" && typeNames[types[2]] != "":
@@ -113,6 +139,8 @@ var typeNames = map[string]string{
 func mismatch(want, got string) string {
 	message := "must be " + typeNames[want] + ", not " + strings.Replace(typeNames[got], "true or false", "a boolean", 1)
 	switch {
+	case want == "integer" && got == "number":
+		return "must be a whole number"
 	case want == "string" && got == "boolean":
 		return message + "; put it in quotes, since YAML also takes yes, no, on, off, y and n for booleans"
 	case want == "string" && (got == "integer" || got == "number"):

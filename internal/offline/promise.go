@@ -97,7 +97,7 @@ func nested(object map[string]any, path ...string) any {
 func (f *findings) addNew(later Problems, apiField string) {
 	earlier := f.problems.Errors()
 	for _, p := range later {
-		if rest, isOfAPI := cutField(p.Field, "spec.api"); isOfAPI {
+		if rest, isOfAPI := cutField(p.Field, "spec.api"); isOfAPI && apiField != "spec.api" {
 			p.Field = apiField + rest
 			p.Line = f.document.Line(p.Field)
 		}

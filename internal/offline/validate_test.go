@@ -67,9 +67,10 @@ var _ = DescribeTable("choosing what to check",
 	Entry("a Destination", map[string]string{"d.yaml": "apiVersion: platform.kratix.io/v1alpha1\nkind: Destination\nmetadata: {name: d}\nspec:\n  path: d\n  stateStoreRef: {kind: GitStore, name: s}\n  encryption:\n    recipients: [age1nonsense]\n"},
 		"d.yaml", "1 object", "6 error spec.stateStoreRef.kind:", "8 error spec.encryption.recipients[0]:"),
 	Entry("a folder with what lies around a Promise", map[string]string{
-		"promise.yaml": promise, "values.yaml": "a: 1", "README.md": ":", "kustomization.yaml": "resources: [promise.yaml]", ".github/ci.yaml": "{", "tests/bad/request.yaml": typo,
+		"promise.yaml": promise, "values.yaml": "a: 1", "tsconfig.json": "{ // no JSON", "README.md": ":", "kustomization.yaml": "resources: [promise.yaml]", ".github/ci.yaml": "{", "tests/bad/request.yaml": typo,
 		"pipeline/chart/Chart.yaml": "name: c", "pipeline/chart/templates/t.yaml": "{{", "worker.yaml": "apiVersion: v1\nkind: ConfigMap\n---\napiVersion: other.io/v1\nkind: Thing\n",
 	}, ". promise.yaml", "1 object checked, 2 skipped", "5 warning kind: is not checked"),
+	Entry("a folder with a broken object in UTF-16", map[string]string{"r.yaml": utf16(request + "\tspec: {}")}, ".", "0 objects", "4 error : invalid YAML"),
 	Entry("a file that is missing", nil, "gone.yaml", "0 objects", "0 error : cannot be read: no such file"),
 	Entry("nothing", map[string]string{"empty.yaml": "# soon\n"}, "empty.yaml", "0 objects", "0 error : the files hold nothing to check"),
 )

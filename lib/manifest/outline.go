@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -155,6 +156,9 @@ func (o Outline) At(path string) Outline {
 // find also says how much of the path it could not follow. A key may hold dots, so several may fit.
 func (o Outline) find(path string) (best Outline, left int) {
 	best, left = o, len(path)
+	if item, rest, is := o.item(path); is {
+		return item.find(rest)
+	}
 	for key, child := range o.children() {
 		rest, fits := cutKey(path, key)
 		if !fits {
@@ -168,7 +172,24 @@ func (o Outline) find(path string) (best Outline, left int) {
 	return best, left
 }
 
+// item follows a path that starts with an index of this list.
+func (o Outline) item(path string) (_ Outline, rest string, is bool) {
+	list := o.node
+	if list != nil && list.Alias != nil {
+		list = list.Alias
+	}
+	index, rest, _ := strings.Cut(strings.TrimPrefix(path, "["), "]")
+	i, err := strconv.Atoi(index)
+	if list == nil || list.Kind != yamltree.SequenceNode || err != nil || i < 0 || i >= len(list.Content) {
+		return o, path, false
+	}
+	return Outline{list.Content[i], list.Content[i].Line}, strings.TrimPrefix(rest, "."), true
+}
+
 func cutKey(path, key string) (rest string, fits bool) {
+	if !strings.Contains(path, key) && !strings.Contains(path, `\`) {
+		return "", false
+	}
 	for _, form := range []string{key, "[" + key + "]", "[" + strconv.Quote(key) + "]"} {
 		if rest, fits = strings.CutPrefix(path, form); fits && form != "" && (rest == "" || rest[0] == '.' || rest[0] == '[') {
 			return strings.TrimPrefix(rest, "."), true
@@ -177,7 +198,7 @@ func cutKey(path, key string) (rest string, fits bool) {
 	return "", false
 }
 
-// children are the entries of a mapping, with those that it merges in, or the items of a list by their index.
+// children are the entries of a mapping, with those that it merges in.
 func (o Outline) children() iter.Seq2[string, Outline] {
 	return func(yield func(string, Outline) bool) { eachChild(o.node, yield) }
 }
@@ -187,12 +208,6 @@ func eachChild(node *yamltree.Node, yield func(string, Outline) bool) bool {
 	case node == nil:
 	case node.Alias != nil:
 		return eachChild(node.Alias, yield)
-	case node.Kind == yamltree.SequenceNode:
-		for i, item := range node.Content {
-			if !yield(strconv.Itoa(i), Outline{item, item.Line}) {
-				return false
-			}
-		}
 	case node.Kind == yamltree.MappingNode:
 		for i := 0; i+1 < len(node.Content); i += 2 {
 			key, value := node.Content[i], node.Content[i+1]
@@ -209,8 +224,8 @@ func eachMerged(value *yamltree.Node, yield func(string, Outline) bool) bool {
 	if value.Kind != yamltree.SequenceNode {
 		return eachChild(value, yield)
 	}
-	for i := len(value.Content) - 1; i >= 0; i-- {
-		if !eachChild(value.Content[i], yield) {
+	for _, merged := range slices.Backward(value.Content) {
+		if !eachChild(merged, yield) {
 			return false
 		}
 	}
