@@ -4,6 +4,8 @@ package commands_test
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"slices"
@@ -78,13 +80,17 @@ var _ = Describe("troth init, with a container and no engine,", func() {
 			Expect(d.delivers("123", values)).To(And(HaveLen(5), Equal(templated("123", values))))
 		})
 
-		It("takes an archive, delivers its CRDs once, and leaves out hooks for deletion", func() {
+		It("pulls an archive, delivers its CRDs once, and leaves out hooks for deletion", func() {
 			work.write("web/crds/cache.yaml", operatorCRD)
 			for name, hook := range map[string]string{"before": "pre-install,pre-upgrade", "after": "post-delete"} {
 				work.write("web/templates/"+name+".yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: "+name+", namespace: own, annotations: {helm.sh/hook: '"+hook+"'}}\n")
 			}
 			helm("package", "web")
-			d := scaffolded("--from-helm", work.path("web-0.1.0.tgz"))
+			Expect(run("troth", "init", "thing", "--from-helm", work.path("web-0.1.0.tgz"), "--dir", work.path("local"))).To(HaveField("Code", 0))
+			server := httptest.NewServer(http.FileServer(http.Dir(work)))
+			defer server.Close()
+			d := scaffolded("--from-helm", server.URL+"/web-0.1.0.tgz")
+			Expect(d.files("pipeline")).To(Equal(work.files("local/pipeline")))
 			hooks := slices.DeleteFunc(d.delivers("team", "{}"), func(object *unstructured.Unstructured) bool { return object.GetKind() != "ConfigMap" })
 			Expect(hooks).To(ConsistOf(And(HaveField("GetName()", "before"), HaveField("GetNamespace()", "own"))))
 			Expect(run("troth", "render", string(d)).Out).To(ContainSubstring("name: caches.operator.example.org"))
