@@ -43,6 +43,7 @@ func NewCommand() *cobra.Command {
 		newValidateCommand(),
 		newRenderCommand(),
 		newTestCommand(),
+		newDiffCommand(),
 		newImportCommand(),
 		newSandboxCommand(),
 		newImageCommand(),
