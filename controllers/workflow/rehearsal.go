@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -64,16 +66,12 @@ func NewRehearsal(promise *api.Promise, defaults settings.Workflows) (*Rehearsal
 	return &Rehearsal{engine: engine, promise: promise, read: read}, nil
 }
 
-// Plural is the resource name of the Promise's requests, or "" if it has no API.
-func (r *Rehearsal) Plural() string {
-	if r.read.CRD == nil {
-		return ""
-	}
-	return r.read.CRD.Spec.Names.Plural
-}
+// CRD is the Promise's as the platform would serve it, or nil if it has no API. It must not be changed.
+func (r *Rehearsal) CRD() *apiextensionsv1.CustomResourceDefinition { return r.read.CRD }
 
 // Play runs a workflow until it ends or has to wait. A pipeline's failure is in the result, and is no error.
 func (r *Rehearsal) Play(ctx context.Context, stage Stage, part Part) (*Rehearsed, error) {
+	ctx = logr.NewContext(ctx, logr.Discard())
 	s, err := r.subject(part)
 	if err != nil {
 		return nil, err
@@ -98,7 +96,7 @@ func (r *Rehearsal) subject(part Part) (s *Subject, err error) {
 		object.SetGroupVersionKind(api.GroupVersion.WithKind(api.PromiseKind))
 		object.SetNamespace("")
 	} else if object, err = r.readable(part.Request); err == nil {
-		plural = r.Plural()
+		plural = r.read.CRD.Spec.Names.Plural
 		object.SetNamespace(cmp.Or(object.GetNamespace(), metav1.NamespaceDefault))
 		SetLabel(object, api.PromiseNameLabel, r.promise.Name)
 	}

@@ -81,7 +81,7 @@ func (r *Renderer) Render(ctx context.Context, job Job) (*workflow.Rehearsed, er
 	}
 	s := &stage{Machine: r.machine, worker: newWorker(append(r.dependencies(), job.Observed...), namespace), preview: job.Preview != nil}
 	if job.Preview == nil {
-		s.backend = platform.NewMemory(r.served(job.Request), job.Platform, cmp.Or(r.promise.Spec.Workflows.Config.PipelineNamespace, namespace))
+		s.backend = r.memory(job, namespace)
 	} else {
 		s.backend, s.worker.hopeful = job.Preview.Platform, true
 		for _, known := range job.Preview.Types {
@@ -103,13 +103,18 @@ func (r *Renderer) dependencies() (objects []*unstructured.Unstructured) {
 	return objects
 }
 
-// served are the types that a pipeline's own object can have.
-func (r *Renderer) served(request *unstructured.Unstructured) []kinds.Type {
-	served := []kinds.Type{{GroupVersionKind: api.GroupVersion.WithKind(api.PromiseKind), Plural: "promises"}}
-	if request != nil {
-		served = append(served, kinds.Type{GroupVersionKind: request.GroupVersionKind(), Plural: r.rehearsal.Plural(), Namespaced: true})
+// memory is a platform with the Promise installed, the request made, and the job's other objects.
+func (r *Renderer) memory(job Job, namespace string) *platform.Memory {
+	var types kinds.Catalogue
+	types.Add(kinds.Type{GroupVersionKind: api.GroupVersion.WithKind(api.PromiseKind), Plural: "promises"})
+	if crd := r.rehearsal.CRD(); crd != nil {
+		types.Declare(crd)
 	}
-	return served
+	objects := slices.Clone(job.Platform)
+	if job.Request != nil {
+		objects = append(objects, job.Request)
+	}
+	return platform.NewMemory(types, objects, cmp.Or(r.promise.Spec.Workflows.Config.PipelineNamespace, namespace))
 }
 
 // stage is one render's workflow.Stage.

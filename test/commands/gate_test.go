@@ -51,7 +51,8 @@ var _ = Describe("the platform's API, as a rendered pipeline sees it", func() {
 		return config
 	}
 	memory := func() platform.Backend {
-		return platform.NewMemory([]kinds.Type{{GroupVersionKind: own.GroupVersionKind(), Plural: "things", Namespaced: true}}, []*unstructured.Unstructured{
+		return platform.NewMemory(kinds.Catalogue{}, []*unstructured.Unstructured{
+			own,
 			object("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {team: x}}}"),
 			object("{apiVersion: v1, kind: ConfigMap, metadata: {name: b}}"),
 			object("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: other, labels: {team: x}}}"),

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -328,3 +329,11 @@ compose:
 		)
 	})
 })
+
+func BenchmarkRenderComposition(b *testing.B) {
+	for b.Loop() {
+		if ended := run("troth", "render", "../../samples/web-app", "../../samples/web-app/request.yaml"); ended.Code != 0 {
+			b.Fatal(ended.Err)
+		}
+	}
+}

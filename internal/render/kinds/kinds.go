@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -26,11 +27,19 @@ type Type struct {
 	schema.GroupVersionKind
 	Plural     string
 	Namespaced bool
+	ShortNames []string
 }
 
 // Catalogue is a set of types. Its zero value has those of Kubernetes.
 type Catalogue struct {
 	learnt map[schema.GroupVersionKind]Type
+}
+
+// shortNames are those that scripts give kubectl. Only an API server's discovery has them.
+var shortNames = map[string]string{
+	"ConfigMap": "cm", "CronJob": "cj", "CustomResourceDefinition": "crd crds", "DaemonSet": "ds", "Deployment": "deploy", "Ingress": "ing",
+	"Namespace": "ns", "NetworkPolicy": "netpol", "Node": "no", "PersistentVolume": "pv", "PersistentVolumeClaim": "pvc", "Pod": "po",
+	"ReplicaSet": "rs", "ResourceQuota": "quota", "Service": "svc", "ServiceAccount": "sa", "StatefulSet": "sts", "StorageClass": "sc",
 }
 
 var builtIn = sync.OnceValue(func() map[schema.GroupVersionKind]Type {
@@ -39,7 +48,9 @@ var builtIn = sync.OnceValue(func() map[schema.GroupVersionKind]Type {
 	for kind := range scheme.AllKnownTypes() {
 		blank, _ := scheme.New(kind)
 		if _, isObject := blank.(metav1.Object); isObject {
-			types[kind] = guess(kind, !openapi.IsCertainlyClusterScoped(kyaml.TypeMeta{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind}))
+			known := guess(kind, !openapi.IsCertainlyClusterScoped(kyaml.TypeMeta{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind}))
+			known.ShortNames = strings.Fields(shortNames[kind.Kind])
+			types[kind] = known
 		}
 	}
 	return types
@@ -47,7 +58,7 @@ var builtIn = sync.OnceValue(func() map[schema.GroupVersionKind]Type {
 
 func guess(kind schema.GroupVersionKind, namespaced bool) Type {
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
-	return Type{kind, plural.Resource, namespaced}
+	return Type{GroupVersionKind: kind, Plural: plural.Resource, Namespaced: namespaced}
 }
 
 // Learn takes in an object's type, and those that it declares if it is a CRD.
@@ -69,7 +80,7 @@ func (c *Catalogue) Learn(object *unstructured.Unstructured) Type {
 func (c *Catalogue) Declare(crd *apiextensionsv1.CustomResourceDefinition) {
 	for _, version := range crd.Spec.Versions {
 		kind := schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind}
-		c.Add(Type{kind, crd.Spec.Names.Plural, crd.Spec.Scope != apiextensionsv1.ClusterScoped})
+		c.Add(Type{kind, crd.Spec.Names.Plural, crd.Spec.Scope != apiextensionsv1.ClusterScoped, crd.Spec.Names.ShortNames})
 	}
 }
 
@@ -85,8 +96,11 @@ func (c *Catalogue) Add(known Type) {
 
 // ByKind finds a type.
 func (c *Catalogue) ByKind(kind schema.GroupVersionKind) (Type, bool) {
-	known := cmp.Or(c.learnt[kind], builtIn()[kind])
-	return known, known.Kind != ""
+	known, found := c.learnt[kind]
+	if !found {
+		known, found = builtIn()[kind]
+	}
+	return known, found
 }
 
 // ByResource finds a type by its plural.

@@ -27,7 +27,7 @@ func (m *Memory) discover(call Call) (any, error) {
 		if route == "apis/"+known.Group+"/"+known.Version || known.Group == "" && route == "api/"+known.Version {
 			resources.GroupVersion = known.GroupVersion().String()
 			resources.APIResources = append(resources.APIResources,
-				metav1.APIResource{Name: known.Plural, SingularName: strings.ToLower(known.Kind), Kind: known.Kind, Namespaced: known.Namespaced, Verbs: verbs},
+				metav1.APIResource{Name: known.Plural, SingularName: strings.ToLower(known.Kind), Kind: known.Kind, Namespaced: known.Namespaced, Verbs: verbs, ShortNames: known.ShortNames},
 				metav1.APIResource{Name: known.Plural + "/status", Kind: known.Kind, Namespaced: known.Namespaced, Verbs: []string{"get", "patch", "update"}})
 		}
 	}

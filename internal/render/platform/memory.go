@@ -35,12 +35,9 @@ type Memory struct {
 	objects map[kinds.Key]*unstructured.Unstructured
 }
 
-// NewMemory serves these types beside those of Kubernetes and of the objects. Objects that name no namespace are in namespace.
-func NewMemory(served []kinds.Type, objects []*unstructured.Unstructured, namespace string) *Memory {
-	m := &Memory{objects: map[kinds.Key]*unstructured.Unstructured{}}
-	for _, known := range served {
-		m.types.Add(known)
-	}
+// NewMemory serves the types, which it takes charge of, and those of the objects. Objects that name no namespace are in namespace.
+func NewMemory(served kinds.Catalogue, objects []*unstructured.Unstructured, namespace string) *Memory {
+	m := &Memory{types: served, objects: map[kinds.Key]*unstructured.Unstructured{}}
 	for _, object := range objects {
 		m.put(object.DeepCopy(), namespace)
 	}
