@@ -68,7 +68,7 @@ It exits with 1 if the request is refused or a pipeline fails.`,
   troth render . request.yaml --observed worker.yaml -o json
   kubectl get postgresql orders -o yaml | troth render . - --delete`,
 		Args: takes(1, 2, "a Promise and, unless it is the Promise's own workflow that should run, a request"),
-		RunE: func(command *cobra.Command, args []string) error { return flags.run(command, args) },
+		RunE: flags.run,
 	}
 	command.Flags().StringVar(&flags.dir, "out", "", "write the files below this `folder`")
 	command.Flags().BoolVar(&flags.delete, "delete", false, "run the delete workflow")

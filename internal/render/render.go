@@ -83,9 +83,9 @@ func (r *Renderer) Render(ctx context.Context, job Job) (*workflow.Rehearsed, er
 	if job.Preview == nil {
 		s.backend = r.memory(job, namespace)
 	} else {
-		s.backend, s.worker.hopeful = job.Preview.Platform, true
+		s.backend, s.hopeful = job.Preview.Platform, true
 		for _, known := range job.Preview.Types {
-			s.worker.types.Add(known)
+			s.types.Add(known)
 		}
 	}
 	return r.rehearsal.Play(ctx, s, job.Part)

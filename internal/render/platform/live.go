@@ -47,7 +47,7 @@ func (l *Live) Serve(w http.ResponseWriter, call Call) {
 		body = nil
 	}
 	target.RawQuery = query.Encode()
-	passed, err := http.NewRequestWithContext(call.Context(), call.Method, target.String(), body) //nolint:gosec // The server is the user's own.
+	passed, err := http.NewRequestWithContext(call.Context(), call.Method, target.String(), body)
 	if err != nil {
 		refuse(w, err)
 		return
@@ -55,7 +55,7 @@ func (l *Live) Serve(w http.ResponseWriter, call Call) {
 	for _, name := range []string{"Accept", "Content-Type"} {
 		passed.Header[name] = call.Header[name]
 	}
-	answer, err := l.sender.Do(passed) //nolint:gosec // As above.
+	answer, err := l.sender.Do(passed)
 	if err != nil {
 		refuse(w, apierrors.NewInternalError(errors.New("the platform cannot be reached")))
 		return
