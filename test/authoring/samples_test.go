@@ -127,4 +127,12 @@ var _ = It("renders every sample to the bytes, the status and the Destinations t
 	}
 	Expect(len(filesIn(out))).To(BeNumerically(">", len(requests)))
 	Expect(filesIn(out)).To(Equal(stored("")))
+
+	By("finding no difference in a change that no pipeline reads")
+	var relabelled []any
+	for _, request := range requests {
+		written[request].SetLabels(map[string]string{"unread": "true"})
+		relabelled = append(relabelled, written[request])
+	}
+	Expect(troth("diff", "--kubeconfig", cluster.Kubeconfig, "-f", fileOf(relabelled...), "--hook", "switch="+hook)).To(Equal(outcome{}))
 })
