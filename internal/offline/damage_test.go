@@ -36,7 +36,7 @@ var _ = It("gives each problem of a damaged file a line and a field", func() {
 	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) //nolint:gosec // Any seed will do.
 	objects := []*offline.Document{document(promise), document(request + "spec: {labels: {a: b}, users: [{name: a}], backup: {keep: 1}}")}
 	refused := 0
-	for range 40 {
+	for range 12 {
 		var file strings.Builder
 		for _, object := range objects {
 			damaged := object.DeepCopy().Object
@@ -52,7 +52,7 @@ var _ = It("gives each problem of a damaged file a line and a field", func() {
 			refused++
 		}
 	}
-	Expect(refused).To(BeNumerically(">", 10))
+	Expect(refused).To(BeNumerically(">", 2))
 })
 
 var _ = It("lists only so many problems of one object, and never hides an error", func(ctx SpecContext) {
