@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -143,6 +144,12 @@ func (p *previewer) proposePromise(ctx context.Context, document *offline.Docume
 	case !changed:
 		p.leave(owner, unchanged)
 		return nil
+	}
+	// One from standard input has no folders beside it.
+	if _, err := os.Stat(document.File); err == nil {
+		if err := p.Machine.Build(ctx, document.File, promise); err != nil {
+			return err
+		}
 	}
 	proposed := newOffer(promise, p.offers[at].live)
 	proposed.changed, p.offers[at] = true, proposed

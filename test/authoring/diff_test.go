@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -135,6 +137,18 @@ var _ = Describe("troth diff", func() {
 		Eventually(func(g Gomega) { g.Consistently(git.Tip).Should(Equal(git.Tip())) }).Should(Succeed())
 		Expect(diff(fileOf(next)).Code).To(BeZero())
 		Expect(diff(fileOf(s.NewRequest("pinned", "{size: large}"))).Out).To(HaveSuffix("-small v1\n+large v1\n"))
+	})
+
+	It("builds a new Promise's image from the folder beside it", func() {
+		promise, install := promiseOf(), scene.Pipeline("install", "")
+		install.Spec.Containers[0] = api.Container{Name: "script", Image: "troth.local/diff-test-pipeline:dev"}
+		promise.Spec.Workflows.Promise.Configure = scene.Steps(install)
+		file := fileOf(promise)
+		script := filepath.Join(filepath.Dir(file), "pipeline", "main.sh")
+		Expect(os.Mkdir(filepath.Dir(script), 0o755)).To(Succeed())
+		Expect(os.WriteFile(script, []byte("#!/bin/sh\necho "+s.ID+" > /kratix/output/built.txt\n"), 0o755)).To(Succeed())
+		ended := diff(file)
+		Expect(ended.Out).To(HaveSuffix("built.txt\n@@ -0,0 +1 @@\n+"+s.ID+"\n"), ended.Err)
 	})
 
 	It("shows a composition what its worker has, and containers the platform's Secrets", func() {
