@@ -32,12 +32,23 @@ func NewCommand() *cobra.Command {
 		Use:   "troth",
 		Short: "Run an internal platform on Kubernetes",
 		Example: `  troth sandbox up
-  troth doctor`,
+  troth catalog
+  troth request postgresql orders --wait
+  troth explain postgresql/orders`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return misuse(command, "%w", err) })
-	addGroup(root, "requests", "Make and follow requests:")
+	addGroup(root, "requests", "Make and follow requests:",
+		newCatalogCommand(),
+		newRequestCommand(),
+		newGetCommand(),
+		newExplainCommand(),
+		newLogsCommand(),
+		newRerunCommand(),
+		newPauseCommand(),
+		newResumeCommand(),
+	)
 	addGroup(root, "promises", "Write Promises:",
 		newInitCommand(),
 		newValidateCommand(),
@@ -61,9 +72,7 @@ func NewCommand() *cobra.Command {
 }
 
 func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command) {
-	if len(commands) > 0 {
-		root.AddGroup(&cobra.Group{ID: id, Title: title})
-	}
+	root.AddGroup(&cobra.Group{ID: id, Title: title})
 	for _, command := range commands {
 		command.GroupID = id
 		root.AddCommand(command)

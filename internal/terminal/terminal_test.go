@@ -95,3 +95,20 @@ var _ = Describe("colour", func() {
 		Entry("yields to TERM=dumb", "dumb", "", "x", false),
 	)
 })
+
+var _ = Describe("fitting text to a screen", func() {
+	It("wraps between words, and not at all without a width", func() {
+		const text = "one two three four five six seven\n日本語 日本語 日本語 日本語"
+		Expect(terminal.Screen{Width: 30}.Wrap(text, 10)).To(Equal([]string{"one two three four", "five six seven", "日本語 日本語 日本語", "日本語"}))
+		Expect(terminal.Screen{}.Wrap(text, 10)).To(HaveLen(2))
+	})
+
+	It("aligns a table by what is shown, and clips its last column", func() {
+		var drawn strings.Builder
+		terminal.Screen{Writer: &drawn, Width: 30, Colour: true}.Table([][]terminal.Cell{
+			{{Text: "日本", Style: terminal.Red}, {Text: strings.Repeat("long ", 9)}},
+			{{Text: "a\a"}, {Text: ""}},
+		})
+		Expect(drawn.String()).To(Equal("\x1b[31m日本\x1b[0m    long long long long l…\na\\x07\n"))
+	})
+})

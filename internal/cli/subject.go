@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/troth-platform/troth/internal/caller"
+	"github.com/troth-platform/troth/internal/catalog"
+	"github.com/troth-platform/troth/internal/request"
+	"github.com/troth-platform/troth/internal/sandbox"
+)
+
+// platformSession is a connection to a platform, with its catalog.
+type platformSession struct {
+	*caller.Client
+	catalog *catalog.Catalog
+	// namespace is empty with -A.
+	namespace string
+}
+
+func (c *clusterFlags) open(ctx context.Context) (*platformSession, error) {
+	config, err := c.config()
+	if err != nil {
+		return nil, err
+	}
+	return c.openWith(ctx, config)
+}
+
+func (c *clusterFlags) openWith(ctx context.Context, config *rest.Config) (_ *platformSession, err error) {
+	session := &platformSession{}
+	if session.namespace, err = c.namespace(); err != nil {
+		return nil, err
+	}
+	if session.Client, err = caller.Connect(config); err != nil {
+		return nil, err
+	}
+	// A sandbox's kubeconfig lies in its folder.
+	dirs := []string{".sandbox", filepath.Dir(*c.flags.KubeConfig)}
+	for _, file := range c.flags.ToRawKubeConfigLoader().ConfigAccess().GetLoadingPrecedence() {
+		dirs = append(dirs, filepath.Dir(file))
+	}
+	session.LocalDir = sandbox.RunsDir(config.Host, dirs...)
+	session.catalog, err = catalog.Read(ctx, session.Client, session.namespace)
+	return session, err
+}
+
+// splitSubject takes KIND/NAME, or the two apart.
+func splitSubject(args []string) (kind, name string, ok bool) {
+	parts := strings.Split(strings.Join(args, "/"), "/")
+	if len(parts) != 2 {
+		return "", "", false
+	}
+	return parts[0], parts[1], parts[0] != "" && parts[1] != ""
+}
+
+func oneSubject(command *cobra.Command, args []string) error {
+	_, name, ok := splitSubject(args)
+	if !ok {
+		return misuse(command, "give one request as KIND/NAME, which troth get lists, or promise/NAME")
+	}
+	return request.CheckName(name)
+}
+
+func (p *platformSession) address(kind, name string) (request.Address, error) {
+	if request.IsPromiseWord(kind) {
+		return request.PromiseAddress(name), nil
+	}
+	offer, err := p.catalog.FindKind(kind)
+	if err != nil {
+		return request.Address{}, err
+	}
+	if p.namespace == "" {
+		return request.Address{}, errors.New("a name means something only in one namespace; give -n in place of -A")
+	}
+	return request.AddressOf(offer, p.namespace, name), nil
+}
+
+// subject reads what the arguments name, which oneSubject has accepted.
+func (c *clusterFlags) subject(ctx context.Context, args []string) (*platformSession, *request.Subject, error) {
+	session, err := c.open(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	kind, name, _ := splitSubject(args)
+	address, err := session.address(kind, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	subject, err := request.Get(ctx, session.Client, address)
+	return session, subject, err
+}
+
+// completionWith is completion for what needs the catalog.
+func (c *clusterFlags) completionWith(suggest func(ctx context.Context, session *platformSession, args []string, typed string) []string) cobra.CompletionFunc {
+	return c.completion(func(ctx context.Context, config *rest.Config, args []string, typed string) []string {
+		session, err := c.openWith(ctx, config)
+		if err != nil {
+			return nil
+		}
+		return suggest(ctx, session, args, typed)
+	})
+}
+
+func completePromises(_ context.Context, session *platformSession, args []string, _ string) (words []string) {
+	for i := 0; len(args) == 0 && i < len(session.catalog.Items); i++ {
+		words = append(words, session.catalog.Items[i].Name+"\t"+session.catalog.Items[i].Description)
+	}
+	return words
+}
+
+// completeKindThenName is for a kind and a name as two arguments.
+func completeKindThenName(ctx context.Context, session *platformSession, args []string, _ string) (words []string) {
+	if len(args) == 0 {
+		for i := range session.catalog.Items {
+			if offer := &session.catalog.Items[i]; offer.Kind != "" {
+				words = append(words, request.AddressOf(offer, "", "").Word+"\t"+offer.Description)
+			}
+		}
+	} else if address, err := session.address(args[0], ""); err == nil && len(args) == 1 {
+		words = request.Names(ctx, session.Client, address)
+	}
+	return words
+}
+
+// completeSubjects is for KIND/NAME.
+func completeSubjects(ctx context.Context, session *platformSession, args []string, typed string) []string {
+	kind, _, slashed := strings.Cut(typed, "/")
+	if len(args) > 0 {
+		return completeKindThenName(ctx, session, args, typed)
+	}
+	if slashed {
+		words := completeKindThenName(ctx, session, []string{kind}, "")
+		for i := range words {
+			words[i] = kind + "/" + words[i]
+		}
+		return words
+	}
+	words := completeKindThenName(ctx, session, nil, "")
+	for i := range words {
+		words[i] = strings.Replace(words[i], "\t", "/\t", 1)
+	}
+	return append(words, request.PromiseWord+"/\tA Promise itself")
+}

@@ -1,0 +1,74 @@
+// Package draw shows the catalog, lists of requests and the view of one on a terminal. It decides nothing about them.
+package draw
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/troth-platform/troth/internal/caller"
+	"github.com/troth-platform/troth/internal/terminal"
+	"github.com/troth-platform/troth/internal/trace"
+)
+
+// mark is a sign that reads without its colour too.
+type mark struct {
+	sign  string
+	style terminal.Style
+}
+
+var marks = map[trace.State]mark{
+	trace.Done:    {"✓", terminal.Green},
+	trace.Failed:  {"✗", terminal.Red},
+	trace.Active:  {"●", terminal.Yellow},
+	trace.Pending: {"○", terminal.Faint},
+	trace.Unknown: {"?", terminal.Faint},
+}
+
+// aside marks what is only for information.
+var aside = mark{"·", terminal.Faint}
+
+func markOf(ready metav1.ConditionStatus) mark {
+	switch ready {
+	case metav1.ConditionTrue:
+		return marks[trace.Done]
+	case metav1.ConditionFalse:
+		return marks[trace.Failed]
+	}
+	return marks[trace.Active]
+}
+
+func age(since, now time.Time) string { return duration.HumanDuration(max(now.Sub(since), 0)) }
+
+func cells(texts ...string) (row []terminal.Cell) {
+	for _, text := range texts {
+		row = append(row, terminal.Cell{Text: text})
+	}
+	return row
+}
+
+// hang writes text after a lead, which takes indent columns, with its further lines below its first.
+func hang(screen terminal.Screen, lead string, indent int, text string, style terminal.Style) {
+	for _, line := range screen.Wrap(text, indent) {
+		fmt.Fprintln(screen, strings.TrimRight(lead+screen.Paint(style, line), " "))
+		lead = strings.Repeat(" ", indent)
+	}
+}
+
+// LeftOut says what a caller was not shown.
+func LeftOut(screen terminal.Screen, omissions caller.Omissions) {
+	var forbidden []string
+	for _, omission := range omissions {
+		if omission.Forbidden {
+			forbidden = append(forbidden, omission.What)
+		} else {
+			hang(screen, "", 0, "Left out: "+omission.What+": "+omission.Message, terminal.Yellow)
+		}
+	}
+	if len(forbidden) > 0 {
+		hang(screen, "", 0, "Left out, since you may not read them: "+strings.Join(forbidden, ", ")+".", terminal.Faint)
+	}
+}

@@ -1,0 +1,265 @@
+package trace
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/internal/request"
+)
+
+// adviser chooses what to do about a view.
+type adviser struct {
+	*Seen
+	view *View
+}
+
+func next(seen *Seen, view *View) []Advice {
+	a := adviser{seen, view}
+	switch {
+	case len(view.Waits) > 0:
+		return a.forDeletion(view.Waits[0])
+	case view.Cause == nil:
+		return nil
+	}
+	return a.forReason()
+}
+
+func (a adviser) forReason() []Advice {
+	s := a.Subject
+	switch reason := a.view.Reason; reason {
+	case request.PendingReason:
+		return []Advice{a.stuck()}
+	case api.PausedReason:
+		return a.forPause()
+	case api.PipelineRunningReason:
+		return []Advice{{"Wait, or follow its log", a.troth("logs", "--follow")}}
+	case api.PipelineFailedReason, api.PipelineFailingReason:
+		return a.forPipeline()
+	case api.SuspendedReason:
+		return a.forSuspension()
+	case api.PromiseUnavailableReason, api.InvalidPromiseReason:
+		if s.IsPromise() {
+			return []Advice{{Text: "Correct the Promise, and apply it again"}}
+		}
+		return []Advice{a.forOperator("See how its Promise stands", command("troth", "explain", "promise/"+a.view.Promise))}
+	case api.VersionUnavailableReason:
+		return []Advice{a.forOperator("See which version its binding names", a.kubectl("get", "resourcebindings", "-l", api.ResourceNameLabel+"="+s.Name))}
+	case api.AgentRequiredReason:
+		return []Advice{a.forOperator("Give its worker an agent", "troth worker join --help")}
+	case api.StepWaitingReason, api.StepNotReadyReason, request.OwnConditionReason:
+		return []Advice{{Text: "Wait. If it lasts, look on the worker at what the cause names, or ask the Promise's author"}}
+	default:
+		at := slices.IndexFunc(s.Status.Troth.Destinations, func(delivery api.Delivery) bool {
+			return string(delivery.State) == reason && strings.HasSuffix(a.view.Message, delivery.Message)
+		})
+		if at < 0 {
+			return []Advice{{Text: "Remove the cause, and it goes on by itself"}, a.stuck()}
+		}
+		return a.forDelivery(s.Status.Troth.Destinations[at])
+	}
+}
+
+func (a adviser) forSuspension() (advice []Advice) {
+	if stuck := stuckBehind(a.Subject); stuck != nil {
+		advice = a.forDelivery(*stuck)
+	}
+	if a.Subject.Halted() {
+		return append(advice, Advice{"Once what the pipeline waits for is there, let it go on", a.troth("resume")})
+	}
+	return append(advice, Advice{"Wait for the pipeline's next try, or have that now", a.troth("resume")})
+}
+
+func (a adviser) forPause() []Advice {
+	if a.Subject.Labelled(api.PausedLabel) {
+		return []Advice{{"Resume it", a.troth("resume")}}
+	}
+	return []Advice{a.forOperator("Resume its Promise", command("troth", "resume", "promise/"+a.view.Promise))}
+}
+
+func (a adviser) forPipeline() (advice []Advice) {
+	current := a.Subject.Current()
+	if current == nil || a.Subject.Step(current.Name) != nil {
+		return []Advice{{Text: "Correct the " + a.culprits() + " as the cause says. The pipeline is then evaluated again"}}
+	}
+	if len(a.view.Cause.Log) > 0 && !a.lacks(RunsPart) {
+		advice = append(advice, Advice{"Read the whole log", a.troth("logs")})
+	}
+	if current.Phase != api.PipelineFailed {
+		return append(advice, Advice{Text: "Remove the cause, or correct the " + a.culprits() + ". It is tried again by itself"})
+	}
+	return append(advice, Advice{"Correct the " + a.culprits() + ", which runs it again. To retry it as it is", a.troth("rerun")})
+}
+
+func (a adviser) culprits() string {
+	if a.Subject.IsPromise() || a.Subject.Deleting() {
+		return "Promise"
+	}
+	return "request or its Promise"
+}
+
+func (a adviser) forDelivery(delivery api.Delivery) []Advice {
+	if part := a.part(delivery.Message); part != nil {
+		return []Advice{*part}
+	}
+	switch delivery.State {
+	case api.DeliveryNoDestination:
+		return a.forNoDestination(delivery)
+	case api.DeliveryWriteFailed:
+		return []Advice{a.mendStore(delivery.Name)}
+	case api.DeliveryWorkerSilent:
+		return []Advice{a.forOperator("Bring back the agent of "+delivery.Name, "troth worker list")}
+	case api.DeliveryUnhealthy:
+		if strings.HasPrefix(delivery.Message, "The agent cannot read the state store") {
+			return []Advice{a.forOperator("Let the agent of "+delivery.Name+" reach the store", "troth doctor")}
+		}
+		return []Advice{
+			{Text: "If the object is wrong, correct the " + a.culprits()},
+			a.forOperator("If it is right, remove the cause on "+delivery.Name+", whose agent keeps trying", ""),
+		}
+	case api.DeliveryProgressing:
+		if namedObject.MatchString(delivery.Message) {
+			return []Advice{{Text: "Wait. If it lasts, look at that object on " + delivery.Name}}
+		}
+	}
+	return []Advice{a.stuck()}
+}
+
+func (a adviser) forNoDestination(delivery api.Delivery) (advice []Advice) {
+	if delivery.Name != "" {
+		return []Advice{a.forOperator("Join "+delivery.Name+" again, or delete the WorkPlacement that the cause names", "troth worker list")}
+	}
+	if strings.Contains(delivery.Message, "allows namespace") {
+		allow := a.forOperator("Add "+a.Subject.Namespace+" to a Destination's spec.allowedNamespaces", "")
+		for _, output := range a.view.Outputs {
+			if nearest := output.Candidates; len(output.Placements) == 0 && len(nearest) > 0 {
+				allow.Command = command("kubectl", "edit", "destination", nearest[0].Destination)
+			}
+		}
+		return []Advice{{Text: "Make the request in a namespace that a Destination allows"}, allow}
+	}
+	if !a.Subject.IsPromise() {
+		advice = append(advice, Advice{"If a field of the request picks the worker, change it. Its fields", a.inNamespace([]string{"troth", "catalog", a.Subject.Word})})
+	}
+	return append(advice, a.forOperator("Label a worker to match, or join one that does", "troth worker list"))
+}
+
+func (a adviser) mendStore(destination string) Advice {
+	for _, known := range a.Destinations {
+		// A write also fails for what is wrong with its own files, while the store is well.
+		if ref := known.Spec.StateStoreRef; known.Name == destination && a.Stores[ref].Trouble != "" {
+			return a.forOperator("Bring the state store back, or correct its address or credentials. The write is tried again by itself",
+				command("kubectl", "describe", strings.ToLower(ref.Kind), ref.Name))
+		}
+	}
+	return a.forOperator("Remove the cause, which is in the state store of "+destination+" or in the files. The write is tried again by itself", "troth doctor")
+}
+
+// namedObject reads the start of an agent's message.
+var namedObject = regexp.MustCompile(`^(\w+) ([a-z0-9-]+)/([a-z0-9.-]+): `)
+
+// part points at the request that a compound one waits for.
+func (a adviser) part(message string) *Advice {
+	named := namedObject.FindStringSubmatch(message)
+	if named == nil || a.Catalog == nil {
+		return nil
+	}
+	for i := range a.Catalog.Items {
+		if offer := &a.Catalog.Items[i]; offer.Kind == named[1] && a.Subject.Address.String() != fmt.Sprintf("%s %s/%s", named[1], named[2], named[3]) {
+			return &Advice{"See how that part stands", command("troth", "explain", request.AddressOf(offer, named[2], named[3]).Ref(), "-n", named[2])}
+		}
+	}
+	return nil
+}
+
+func (a adviser) forDeletion(wait Wait) []Advice {
+	switch wait.For {
+	case PauseHolder:
+		return a.forPause()
+	case PipelineHolder:
+		skip := Advice{"To delete without it, leaving whatever it would clean up", a.kubectl("annotate", a.kubectlRef(), api.SkipDeleteWorkflowAnnotation+"=true")}
+		if wait.Name == "" {
+			return []Advice{{Text: "Wait, or remove the cause"}, skip}
+		}
+		if a.Subject.Status.Troth.Workflow.Action != api.ActionDelete {
+			return a.forReason()
+		}
+		return append(a.forReason(), skip)
+	case RequestHolder:
+		namespace, name, _ := strings.Cut(wait.Name, "/")
+		return []Advice{{"See what that request waits for", command("troth", "explain", a.Subject.Name+"/"+name, "-n", namespace)}}
+	case StoreHolder:
+		if wait.State == Failed {
+			return []Advice{a.mendStore(wait.Name)}
+		}
+	case WorkerHolder:
+		return a.forWorkerRemoval(wait)
+	case FinalizerHolder:
+		return []Advice{
+			{Text: "See that the controller of " + wait.Name + " runs, and read its log"},
+			{"If that has gone for good, remove the finalizer", a.kubectl("edit", a.kubectlRef())},
+		}
+	}
+	return []Advice{a.stuck()}
+}
+
+func (a adviser) forWorkerRemoval(wait Wait) []Advice {
+	if part := a.part(wait.Message); part != nil {
+		return []Advice{*part}
+	}
+	// An agent that names a finalizer is in contact, so its worker is not lost.
+	if strings.Contains(wait.Message, "held by finalizer") {
+		return []Advice{a.forOperator("On "+wait.Name+", see that the finalizer's controller runs, or remove the finalizer from that object", "")}
+	}
+	return []Advice{
+		a.forOperator("If this lasts, see that the agent of "+wait.Name+" runs, and remove any cause that it names", "troth worker list"),
+		a.forOperator("Only if that worker is lost for good, give it up", command("troth", "worker", "remove", wait.Name, "--lost")),
+	}
+}
+
+func (a adviser) stuck() Advice {
+	return a.forOperator("If nothing moves within a minute, check the platform", "troth doctor")
+}
+
+// forOperator hands a task on if the caller may not even see the platform's side.
+func (a adviser) forOperator(text, command string) Advice {
+	if a.lacks(DestinationsPart) || a.lacks(WorksPart) {
+		return Advice{Text: "For your platform team: " + strings.ToLower(text[:1]) + text[1:]}
+	}
+	return Advice{text, command}
+}
+
+// troth is a command about the subject.
+func (a adviser) troth(verb string, flags ...string) string {
+	return a.inNamespace(slices.Concat([]string{"troth", verb, a.Subject.Ref()}, flags))
+}
+
+func (a adviser) kubectl(args ...string) string {
+	return a.inNamespace(append([]string{"kubectl"}, args...))
+}
+
+func (a adviser) kubectlRef() string {
+	kind := a.Subject.Kind
+	return fmt.Sprintf("%s.%s/%s", strings.ToLower(kind.Kind), kind.Group, a.Subject.Name)
+}
+
+func (a adviser) inNamespace(words []string) string {
+	if a.Subject.Namespace != "" {
+		words = append(words, "-n", a.Subject.Namespace)
+	}
+	return command(words...)
+}
+
+var plainWord = regexp.MustCompile(`^[\w./=-]+$`)
+
+// command quotes for a shell, since a pipeline can write any name into a status.
+func command(words ...string) string {
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
