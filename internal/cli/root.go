@@ -54,6 +54,7 @@ func NewCommand() *cobra.Command {
 		newValidateCommand(),
 		newRenderCommand(),
 		newTestCommand(),
+		newDevCommand(),
 		newDiffCommand(),
 		newImportCommand(),
 		newSandboxCommand(),

@@ -188,9 +188,12 @@ func (f folder) relay(ctx context.Context, exited <-chan struct{}, progress io.W
 	return f.withLog(supervisorName, errors.New("the sandbox did not start: its supervisor ended"))
 }
 
+// Kubeconfig is the administrator's for the platform of the sandbox in dir.
+func Kubeconfig(dir string) string { return folder(dir).kubeconfig(platformName) }
+
 func printNextSteps(out io.Writer, dir, headline string) {
 	file := func(name string) string { return shellQuote(filepath.Join(dir, name)) }
-	absolute, _ := filepath.Abs(filepath.Join(dir, platformName+".kubeconfig"))
+	absolute, _ := filepath.Abs(Kubeconfig(dir))
 	fmt.Fprintf(out, `%s Its API servers are real, and its pods are simulated.
 
 Use the platform:

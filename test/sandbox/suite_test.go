@@ -17,6 +17,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/troth-platform/troth/lib/programs"
+	"github.com/troth-platform/troth/test/testenv"
 )
 
 const repository = "../.."
@@ -46,6 +47,7 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	GinkgoT().Setenv("KUBECACHEDIR", filepath.Join(scratch, "kubectl-cache"))
 	trothPath, pipelineImage = filepath.Join(scratch, "troth"), buildImage("postgresql")
 	goTool(nil, "build", "-o", trothPath, "./cmd/troth")
+	testenv.AwaitTurn()
 })
 
 // buildImage gives the archive of a sample's pipeline.

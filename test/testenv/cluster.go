@@ -42,7 +42,7 @@ type Cluster struct {
 // unless the suite has set a logger already. It waits for any other cluster to stop.
 func StartCluster() *Cluster {
 	GinkgoHelper()
-	awaitTurn()
+	AwaitTurn()
 	log.SetLogger(GinkgoLogr)
 	return start()
 }
@@ -89,8 +89,8 @@ func start() *Cluster {
 	return cluster
 }
 
-// awaitTurn keeps suites that run side by side from starving each other's API servers.
-func awaitTurn() {
+// AwaitTurn keeps suites that run side by side from starving each other's API servers.
+func AwaitTurn() {
 	GinkgoHelper()
 	turn := flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("troth-test-cluster-%d.lock", os.Getuid())))
 	Expect(turn.Lock()).To(Succeed())
