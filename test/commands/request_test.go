@@ -5,13 +5,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/internal/caller"
 	"github.com/troth-platform/troth/internal/catalog"
 	"github.com/troth-platform/troth/internal/draw"
 	"github.com/troth-platform/troth/internal/request"
@@ -198,3 +204,41 @@ var _ = DescribeTable("the commands for requests refuse, before they call a clus
 	Entry(nil, "--timeout must be above zero", "rerun", "db/orders", "--wait", "--timeout", "0"),
 	Entry(nil, "--selector", "get", "-l", "a=b=c"),
 )
+
+var _ = DescribeTable("the commands for requests say what is wrong with a cluster",
+	func(code int, message string) {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if code == http.StatusNotFound && (r.URL.Path == "/api" || r.URL.Path == "/apis") {
+				w.Header().Set("Content-Type", "application/json")
+				_, _ = w.Write([]byte("{}"))
+				return
+			}
+			w.WriteHeader(code)
+		}))
+		defer server.Close()
+		Expect(run("troth", "get", "--kubeconfig", kubeconfigOf(""), "--server", server.URL)).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring(message))))
+	},
+	Entry("that is no platform", http.StatusNotFound, "this cluster has no Promise API"),
+	Entry("that does not know the caller", http.StatusUnauthorized, "credentials"),
+)
+
+var _ = It("follows a request through an outage, and stops when a namesake has taken its place", func(ctx context.Context) {
+	first, replaced := ordersWith("", ""), ordersWith("", onlyReady("True", "Healthy", ""))
+	replaced.Object.SetUID("2")
+	var reads int
+	reach := &caller.Client{WithWatch: interceptor.NewClient(nil, interceptor.Funcs{
+		Watch: func(context.Context, client.WithWatch, client.ObjectList, ...client.ListOption) (watch.Interface, error) {
+			return watch.NewFake(), nil
+		},
+		Get: func(_ context.Context, _ client.WithWatch, _ client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+			if reads++; reads == 1 {
+				return errors.New("connection refused")
+			}
+			replaced.Object.DeepCopyInto(object.(*unstructured.Unstructured))
+			return nil
+		},
+	})}
+	last, err := request.Follow(ctx, reach, first, func(now *request.Subject) bool { return now.Verdict().Holds() })
+	Expect(err).To(MatchError(request.ErrNotFound))
+	Expect(last).To(BeIdenticalTo(first))
+})
