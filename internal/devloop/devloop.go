@@ -64,7 +64,7 @@ func (l *Loop) Watch(ctx context.Context) error {
 		cancel()
 		working.Wait()
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // That is how it is stopped.
+			return nil
 		}
 		if ended != nil {
 			return ended

@@ -33,7 +33,7 @@ func setters(value any) (all []func(any)) {
 }
 
 var _ = It("gives each problem of a damaged file a line and a field", func() {
-	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) //nolint:gosec // Any seed will do.
+	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 	objects := []*offline.Document{document(promise), document(request + "spec: {labels: {a: b}, users: [{name: a}], backup: {keep: 1}}")}
 	refused := 0
 	for range 12 {

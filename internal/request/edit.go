@@ -59,7 +59,7 @@ func Edits(unset, set []string) (edits []Edit, _ error) {
 func parsePath(text string) (path []step, rest string, _ error) {
 	for more := true; more; text, more = strings.CutPrefix(text, ".") {
 		var key strings.Builder
-		for ; text != "" && !strings.Contains(".[=", text[:1]); text = text[1:] {
+		for ; text != "" && !strings.ContainsAny(text[:1], ".[="); text = text[1:] {
 			if text[0] == '\\' && len(text) > 1 {
 				text = text[1:]
 			}
@@ -71,7 +71,7 @@ func parsePath(text string) (path []step, rest string, _ error) {
 		for path = append(path, step{key: key.String()}); strings.HasPrefix(text, "["); {
 			digits, after, closed := strings.Cut(text[1:], "]")
 			index, err := strconv.Atoi(digits)
-			if !closed || err != nil || index < 0 || after != "" && !strings.Contains(".[=", after[:1]) {
+			if !closed || err != nil || index < 0 || after != "" && !strings.ContainsAny(after[:1], ".[=") {
 				return nil, "", errors.New("an index is a number in brackets, as in users[0].name")
 			}
 			path, text = append(path, step{index: index}), after

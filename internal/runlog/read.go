@@ -77,7 +77,7 @@ func Read(ctx context.Context, c *caller.Client, subject *request.Subject, optio
 		}
 		fresh, err := subject.Refresh(ctx, c)
 		if errors.Is(err, request.ErrNotFound) {
-			sink.Note(subject.Address.String() + " has gone")
+			sink.Note(subject.String() + " has gone")
 			return nil
 		} else if err != nil {
 			return err

@@ -25,7 +25,7 @@ func Open(out io.Writer) Screen {
 	if !ok {
 		return screen
 	}
-	descriptor := int(file.Fd()) //nolint:gosec // A descriptor fits an int.
+	descriptor := int(file.Fd())
 	if !term.IsTerminal(descriptor) {
 		return screen
 	}

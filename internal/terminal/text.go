@@ -56,7 +56,7 @@ func (f *Filter) Write(data []byte) (int, error) {
 		}
 	}
 	_, err := io.WriteString(f.out, Text(string(all[:whole])))
-	f.held = append(all[:0], all[whole:]...)
+	f.held = all[:copy(all, all[whole:])]
 	return len(data), err
 }
 

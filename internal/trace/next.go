@@ -167,7 +167,7 @@ func (a adviser) part(message string) *Advice {
 		return nil
 	}
 	for i := range a.Catalog.Items {
-		if offer := &a.Catalog.Items[i]; offer.Kind == named[1] && a.Subject.Address.String() != fmt.Sprintf("%s %s/%s", named[1], named[2], named[3]) {
+		if offer := &a.Catalog.Items[i]; offer.Kind == named[1] && a.Subject.String() != fmt.Sprintf("%s %s/%s", named[1], named[2], named[3]) {
 			return &Advice{"See how that part stands", command("troth", "explain", request.AddressOf(offer, named[2], named[3]).Ref(), "-n", named[2])}
 		}
 	}

@@ -49,7 +49,7 @@ func (k *kubelets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case k.forbidden:
 		http.Error(w, "pods is forbidden", http.StatusForbidden)
 	case isLog:
-		_, _ = io.WriteString(w, k.logs[pod+"/"+r.URL.Query().Get("container")]) //nolint:gosec // It is the spec's own text.
+		_, _ = io.WriteString(w, k.logs[pod+"/"+r.URL.Query().Get("container")])
 	default:
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 		_ = json.NewEncoder(w).Encode(corev1.PodList{Items: slices.DeleteFunc(slices.Clone(k.pods), func(pod corev1.Pod) bool { //nolint:errchkjson // A fault fails the reader.
