@@ -5,22 +5,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/imagebuild"
 	"github.com/troth-platform/troth/internal/request"
+	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines/container/local/images"
 )
 
-const fieldOwner = client.FieldOwner("troth-dev")
+const (
+	fieldOwner = client.FieldOwner("troth-dev")
+	// imagesAnnotation says from which images a Promise's workflows were last asked to run. Other commands rebuild them too.
+	imagesAnnotation = "troth.dev/dev-images"
+)
 
 // task is a subject to follow.
 type task struct {
@@ -35,7 +40,7 @@ func (t task) outdated(now *request.Subject) bool {
 
 // apply gives the Promise first, and then its examples.
 func (l *Loop) apply(ctx context.Context, source *source, enough func(*request.Subject) bool) ([]task, error) {
-	built, rebuilt, err := l.build(ctx, source)
+	built, err := l.build(ctx, source)
 	if err != nil {
 		return nil, err
 	}
@@ -43,11 +48,10 @@ func (l *Loop) apply(ctx context.Context, source *source, enough func(*request.S
 	if err != nil {
 		return nil, err
 	}
-	promise, changed, err := l.applyPromise(ctx, source.written, rebuilt)
+	promise, changed, err := l.applyPromise(ctx, source.written, built)
 	if err != nil {
 		return nil, err
 	}
-	l.built = built
 	if promise, err = request.Follow(ctx, l.Platform, promise, func(now *request.Subject) bool {
 		l.show(now)
 		return serves(now) || enough(now)
@@ -73,27 +77,21 @@ func serves(promise *request.Subject) bool {
 	return status == string(api.PromiseAvailable) && promise.Verdict().Reason != request.PendingReason
 }
 
-// build gives the images' IDs, and whether the requests may have run from others.
-func (l *Loop) build(ctx context.Context, source *source) (built map[string]string, rebuilt bool, err error) {
-	if l.built == nil {
-		l.built = l.idsOf(ctx, source)
+// build gives a digest of the images' IDs, which is empty if there are none.
+func (l *Loop) build(ctx context.Context, source *source) (string, error) {
+	if err := imagebuild.Refresh(ctx, l.Images, l.Dir, source.promise.Promise, l.Screen); err != nil || len(source.images) == 0 {
+		return "", err
 	}
-	if err := imagebuild.Refresh(ctx, l.Images, l.Dir, source.promise.Promise, l.Screen); err != nil {
-		return nil, false, err
-	}
-	built = l.idsOf(ctx, source)
-	return built, !maps.Equal(built, l.built), ctx.Err()
-}
-
-func (l *Loop) idsOf(ctx context.Context, source *source) map[string]string {
-	ids := map[string]string{}
+	var ids []string
 	for _, target := range source.images {
-		if image, err := l.Images.Get(ctx, images.Request{Name: target.Image, Policy: corev1.PullNever}); err == nil {
-			ids[target.Image] = image.ID.Hex
-			image.Release()
+		image, err := l.Images.Get(ctx, images.Request{Name: target.Image, Policy: corev1.PullNever})
+		if err != nil {
+			return "", err
 		}
+		ids = append(ids, image.ID.Hex)
+		image.Release()
 	}
-	return ids
+	return names.ID(ids...), nil
 }
 
 // runsOf counts each request's runs so far.
@@ -112,7 +110,7 @@ func (l *Loop) runsOf(ctx context.Context, requests []*unstructured.Unstructured
 }
 
 // applyPromise reports whether the Promise's requests will run again.
-func (l *Loop) applyPromise(ctx context.Context, written *unstructured.Unstructured, rebuilt bool) (_ *request.Subject, changed bool, _ error) {
+func (l *Loop) applyPromise(ctx context.Context, written *unstructured.Unstructured, built string) (_ *request.Subject, changed bool, _ error) {
 	address := request.PromiseAddress(written.GetName())
 	var before api.Promise
 	if err := l.Platform.Get(ctx, address.ObjectKey, &before); client.IgnoreNotFound(err) != nil {
@@ -123,16 +121,22 @@ func (l *Loop) applyPromise(ctx context.Context, written *unstructured.Unstructu
 		return nil, false, err
 	}
 	changed = promise.Object.GetGeneration() != before.Generation || promise.Object.GetLabels()[api.PromiseVersionLabel] != before.Labels[api.PromiseVersionLabel]
-	if changed || !rebuilt {
+	if built == before.Annotations[imagesAnnotation] {
 		return promise, changed, nil
 	}
 	// The platform cannot tell that an image has changed behind its name.
-	for _, action := range []request.Action{request.Rerun, request.RerunRequests} {
-		if promise, _, err = request.Steer(ctx, l.Platform, promise, action); err != nil {
-			return nil, false, err
-		}
+	note := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{imagesAnnotation: built}}}
+	if !changed {
+		note.Labels = map[string]string{api.ManualReconciliationLabel: "true", api.ReconcileResourcesLabel: "true"}
 	}
-	return promise, true, nil
+	patch, err := client.MergeFrom(&metav1.PartialObjectMetadata{}).Data(note)
+	if err == nil {
+		err = l.Platform.Patch(ctx, promise.Object, client.RawPatch(types.MergePatchType, patch))
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("asking %s to run again: %w", address, err)
+	}
+	return request.SubjectOf(address, promise.Object), true, nil
 }
 
 func (l *Loop) applyRequest(ctx context.Context, written *unstructured.Unstructured) (*request.Subject, error) {

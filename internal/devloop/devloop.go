@@ -24,8 +24,6 @@ type Loop struct {
 	mutex sync.Mutex
 	// shown is the last line about each subject.
 	shown map[request.Address]string
-	// built maps each image to the ID that it had when the requests were last told.
-	built map[string]string
 }
 
 // Once applies the folder, and waits until the Promise and its example requests are ready, or one cannot be.

@@ -71,8 +71,9 @@ var _ = It("takes an author through the tutorial, and then follows each save", f
 	Eventually(dev).Should(gbytes.Say(`note/example ready`))
 	Eventually(dev.Interrupt()).Should(gexec.Exit(0))
 
-	By("waiting once for the outcome of a change")
+	By("waiting once for the outcome of a change that another command has built")
 	save("pipeline/main.sh", `", "`, `", dear "`)
+	must(trothPath, "image", "build", dir)
 	must(trothPath, "dev", dir, "--sandbox", string(s), "--once")
 	Expect(message()).To(Equal("Hi, dear example"))
 })
