@@ -183,10 +183,10 @@ func (r *reconciler) install(ctx context.Context, s *workflow.Subject, seen *obs
 		seen.blocked = loop.False(api.InvalidPromiseReason, err.Error())
 		return nil
 	case errors.Is(err, errNotServedYet):
-		seen.blocked = loop.Unknown(installingReason, "Waiting for the API server to serve the API")
+		seen.blocked = loop.Unknown(api.InstallingReason, "Waiting for the API server to serve the API")
 		return nil
 	default:
-		seen.blocked = loop.False(installingReason, err.Error())
+		seen.blocked = loop.False(api.InstallingReason, err.Error())
 	}
 	return err
 }

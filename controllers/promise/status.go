@@ -15,10 +15,7 @@ import (
 	"github.com/troth-platform/troth/controllers/workflow"
 )
 
-const (
-	installingReason  = "Installing"
-	unfulfilledReason = "RequirementsNotFulfilled"
-)
+const unfulfilledReason = "RequirementsNotFulfilled"
 
 // observed is what a Promise's status depends on, beside its workflow.
 type observed struct {

@@ -91,9 +91,3 @@ func look(s *workflow.Subject, lens conversion.Lens, schema *apiextensionsv1.JSO
 		return status
 	}
 }
-
-// wouldLoseData is true of a request that any write would store at a version which cannot hold it. Its Promise says so.
-func wouldLoseData(request *unstructured.Unstructured) bool {
-	shortfall := rules.ShortfallOf(request)
-	return shortfall != nil && shortfall.Lossy && request.GetDeletionTimestamp() == nil
-}

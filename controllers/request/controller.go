@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/conversion/rules"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/lib/kube"
@@ -27,7 +28,8 @@ type reconciler struct {
 
 func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstructured) (ctrl.Result, error) {
 	r.kind.inherit(object)
-	if wouldLoseData(object) {
+	// Its Promise says so.
+	if rules.WouldLoseData(object) {
 		return ctrl.Result{}, nil
 	}
 	var promise api.Promise

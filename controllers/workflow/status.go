@@ -16,6 +16,12 @@ import (
 
 const failingMessage = "Failing"
 
+// The messages of a pause say whose it is. A label changes no generation, so nothing else tells a reader that the pause has ended.
+const (
+	PausedMessage        = "Paused; remove the label " + api.PausedLabel + " from this object to go on"
+	PromisePausedMessage = "Paused; remove the label " + api.PausedLabel + " from its Promise to go on"
+)
+
 // Set sets one of the subject's conditions, and reports whether it says anything new.
 func (s *Subject) Set(conditionType string, verdict loop.Verdict) bool {
 	return verdict.Set(&s.Status.Conditions, conditionType, s.Object.GetGeneration())
@@ -41,8 +47,10 @@ func (s *Subject) Assess(standing Standing, paused bool, held loop.Verdict) loop
 
 	steps := stepsVerdict(ReachedSteps(&s.Status), s.Status.Troth.Destinations)
 	switch pipeline := Current(&s.Status); {
+	case paused && Labelled(s.Object, api.PausedLabel):
+		return loop.Unknown(api.PausedReason, PausedMessage)
 	case paused:
-		return loop.Unknown(api.PausedReason, fmt.Sprintf("Paused; remove the label %s from this object or its Promise to go on", api.PausedLabel))
+		return loop.Unknown(api.PausedReason, PromisePausedMessage)
 	case standing.Held:
 		return held
 	case pipeline == nil && !standing.Done:

@@ -2,6 +2,7 @@
 package caller
 
 import (
+	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,22 +41,50 @@ func Connect(config *rest.Config) (*Client, error) {
 	return c, err
 }
 
-// Omission is something that a view lacks.
-type Omission struct {
+// Part is a part of a view.
+type Part struct {
+	// ID is for programs, and Of tells apart the parts that share one.
+	ID string `json:"id"`
+	Of string `json:"of,omitempty"`
+	// What is for people.
 	What string `json:"what"`
+}
+
+// Omission is a part that a view lacks.
+type Omission struct {
+	Part
 	// Forbidden is true if the caller lacks a right, and false if the read failed.
 	Forbidden bool `json:"forbidden"`
 	// Message is the error, which names any right that is missing.
 	Message string `json:"message"`
 }
 
-// Omissions has one entry for each thing.
+// Omissions has one entry for each part.
 type Omissions []Omission
 
-// Note records that err kept something out, and reports whether there was an error.
-func (o *Omissions) Note(what string, err error) bool {
-	if err != nil && !slices.ContainsFunc(*o, func(known Omission) bool { return known.What == what }) {
-		*o = append(*o, Omission{What: what, Forbidden: apierrors.IsForbidden(err), Message: err.Error()})
+// Note records that err kept a part out, if there is an error.
+func (o *Omissions) Note(part Part, err error) {
+	if err != nil && !o.Lacks(part) {
+		*o = append(*o, Omission{Part: part, Forbidden: apierrors.IsForbidden(err), Message: err.Error()})
 	}
-	return err != nil
+}
+
+// Lacks reports whether a part is left out, for whatever cause.
+func (o *Omissions) Lacks(part Part) bool {
+	return slices.ContainsFunc(*o, func(omission Omission) bool { return omission.Part == part })
+}
+
+// Forbids reports whether the caller has no right to a part.
+func (o *Omissions) Forbids(part Part) bool {
+	return slices.ContainsFunc(*o, func(omission Omission) bool { return omission.Part == part && omission.Forbidden })
+}
+
+// Failure is the first that no missing right explains, or nil.
+func (o *Omissions) Failure() error {
+	for _, omission := range *o {
+		if !omission.Forbidden {
+			return fmt.Errorf("cannot read %s: %s", omission.What, omission.Message)
+		}
+	}
+	return nil
 }

@@ -20,7 +20,10 @@ import (
 	"github.com/troth-platform/troth/internal/offline"
 )
 
-const promisesPart = "the Promises' versions and status"
+var promisesPart = caller.Part{ID: "promises", What: "the Promises' versions and status"}
+
+// ErrNoPlatform is the error for a cluster that does not serve Promises.
+var ErrNoPlatform = errors.New("this cluster has no Promise API; choose the platform with --context or --kubeconfig, or run troth install")
 
 // Catalog is what a caller can see of the Promises.
 type Catalog struct {
@@ -56,7 +59,7 @@ func Read(ctx context.Context, c *caller.Client, namespace string) (*Catalog, er
 	var promises api.PromiseList
 	switch err := c.List(ctx, &promises); {
 	case apimeta.IsNoMatchError(err):
-		return nil, errors.New("this cluster has no Promise API; choose the platform with --context or --kubeconfig, or run troth install")
+		return nil, ErrNoPlatform
 	case apierrors.IsForbidden(err):
 		catalog.LeftOut.Note(promisesPart, err)
 		if err := catalog.discover(ctx, c, namespace); err != nil {
@@ -83,7 +86,13 @@ func OfferOf(promise *api.Promise) Offer {
 		offer.Message = ready.Message
 	}
 	// After a bad edit, the requests of the kind that was served before are still there.
-	if wanted, err := offline.APIOf(promise); err == nil && (offer.Kind == "" || offer.GroupVersionKind().GroupKind() == wanted.Kind().GroupKind()) {
+	wanted, err := offline.APIOf(promise)
+	if err != nil {
+		return offer
+	}
+	// An edit that was refused, or waits for a pause to end, has not moved them to its storage version.
+	now, next := offer.GroupVersionKind(), wanted.Kind()
+	if offer.Kind == "" || now == next || now.GroupKind() == next.GroupKind() && offer.Status == api.PromiseAvailable {
 		offer.serve(wanted)
 	}
 	return offer
@@ -154,12 +163,18 @@ func (c *Catalog) Find(word string) (*Offer, error) {
 	} else if len(rivals) > 1 {
 		return nil, fmt.Errorf("%q is the kind of several Promises; use one of %s", word, strings.Join(rivals, ", "))
 	}
+	if failure := c.LeftOut.Failure(); failure != nil {
+		return nil, fmt.Errorf("the kind of request %q was not found: %w", word, failure)
+	}
 	missing := fmt.Sprintf("there is no Promise or kind of request %q", word)
 	if c.narrowedTo != "" {
 		missing += " that you may use in namespace " + c.narrowedTo
 	}
 	if likely := offline.Suggest(word, names); likely != "" {
 		return nil, fmt.Errorf("%s; did you mean %s?", missing, likely)
+	}
+	if c.narrowedTo != "" {
+		return nil, fmt.Errorf("%s; troth catalog -n %s lists them", missing, c.narrowedTo)
 	}
 	return nil, fmt.Errorf("%s; troth catalog lists them", missing)
 }
@@ -176,7 +191,7 @@ func (c *Catalog) FindKind(word string) (*Offer, error) {
 // Gaps says which kinds of request may be missing from the catalog.
 func (c *Catalog) Gaps() (gaps caller.Omissions) {
 	if c.narrowedTo != "" {
-		gaps = append(gaps, caller.Omission{What: "any other kinds of request", Forbidden: true, Message: "you have no right on them in namespace " + c.narrowedTo})
+		gaps = append(gaps, caller.Omission{Part: caller.Part{ID: "otherKinds", What: "any other kinds of request"}, Forbidden: true, Message: "you have no right on them in namespace " + c.narrowedTo})
 	}
-	return append(gaps, slices.DeleteFunc(slices.Clone(c.LeftOut), func(omission caller.Omission) bool { return omission.What == promisesPart })...)
+	return append(gaps, slices.DeleteFunc(slices.Clone(c.LeftOut), func(omission caller.Omission) bool { return omission.Part == promisesPart })...)
 }

@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -13,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
 
 	"github.com/troth-platform/troth/internal/caller"
 	"github.com/troth-platform/troth/internal/offline"
@@ -24,8 +27,17 @@ type props = apiextensionsv1.JSONSchemaProps
 
 // discover finds the kinds of request without reading a Promise or a CRD: they are those whose published schema has status.troth.
 func (c *Catalog) discover(ctx context.Context, cluster *caller.Client, namespace string) error {
+	remembered := memory.NewMemCacheClient(cluster.Discovery)
+	groups, err := remembered.ServerGroups()
+	if err != nil {
+		return err
+	}
+	versions := map[string][]metav1.GroupVersionForDiscovery{}
+	for _, group := range groups.Groups {
+		versions[group.Name] = group.Versions
+	}
 	// An aggregated API that is down serves no Promise.
-	lists, err := discovery.ServerPreferredNamespacedResources(cluster.Discovery)
+	lists, err := discovery.ServerPreferredNamespacedResources(remembered)
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 		return err
 	}
@@ -46,14 +58,14 @@ func (c *Catalog) discover(ctx context.Context, cluster *caller.Client, namespac
 		})
 		if len(usable) > 0 {
 			group.Go(func() error {
-				found[i], failures[i] = published(ctx, cluster, version, usable)
+				found[i], failures[i] = asStored(ctx, cluster, version, usable, versions[version.Group])
 				return nil
 			})
 		}
 	}
 	err = errors.Join(group.Wait(), ctx.Err())
 	for i, list := range lists {
-		c.LeftOut.Note("the kinds of "+list.GroupVersion, failures[i])
+		c.LeftOut.Note(caller.Part{ID: "kinds", Of: list.GroupVersion, What: "the kinds of " + list.GroupVersion}, failures[i])
 	}
 	c.Items = append(c.Items, slices.Concat(found...)...)
 	uses := map[string]int{}
@@ -75,6 +87,44 @@ func mentions(rules []authorizationv1.ResourceRule, group, resource string) bool
 	return slices.ContainsFunc(rules, func(rule authorizationv1.ResourceRule) bool {
 		return covers(rule.APIGroups, group) && covers(rule.Resources, resource)
 	})
+}
+
+// asStored gives each kind of request at its storage version. A write at any other may drop fields, and even a read needs the conversion webhook.
+// A kind that is stored at a version which is not served stays at the preferred one.
+func asStored(ctx context.Context, cluster *caller.Client, preferred schema.GroupVersion, resources []metav1.APIResource, versions []metav1.GroupVersionForDiscovery) ([]Offer, error) {
+	offers, err := published(ctx, cluster, preferred, resources)
+	if len(offers) == 0 || len(versions) < 2 {
+		return offers, err
+	}
+	// The aggregated documents leave the hashes out.
+	hashed, err := cluster.Discovery.ServerResourcesForGroupVersion(preferred.String())
+	if err != nil {
+		return nil, err
+	}
+	for _, version := range versions {
+		stored := schema.GroupVersion{Group: preferred.Group, Version: version.Version}
+		moved := slices.DeleteFunc(slices.Clone(hashed.APIResources), func(resource metav1.APIResource) bool {
+			return resource.StorageVersionHash != storageHash(stored.WithKind(resource.Kind)) ||
+				!slices.ContainsFunc(offers, func(offer Offer) bool { return offer.Kind == resource.Kind })
+		})
+		if stored == preferred || len(moved) == 0 {
+			continue
+		}
+		better, err := published(ctx, cluster, stored, moved)
+		if err != nil {
+			return nil, err
+		}
+		offers = append(slices.DeleteFunc(offers, func(offer Offer) bool {
+			return slices.ContainsFunc(moved, func(resource metav1.APIResource) bool { return resource.Kind == offer.Kind })
+		}), better...)
+	}
+	return offers, nil
+}
+
+// storageHash is how discovery names a storage version. Kubernetes does not promise the formula, so a test holds it to a real server.
+func storageHash(kind schema.GroupVersionKind) string {
+	sum := sha256.Sum256([]byte(kind.GroupVersion().String() + "/" + kind.Kind))
+	return base64.StdEncoding.EncodeToString(sum[:8])
 }
 
 // published reads the OpenAPI document of one version of a group.

@@ -44,7 +44,7 @@ It shows what your rights allow, and says what it has left out. It exits with 0 
 }
 
 func (p *platformSession) explain(ctx context.Context, subject *request.Subject) (*trace.View, error) {
-	seen, err := trace.Gather(ctx, p.Client, p.catalog, subject)
+	seen, err := trace.Gather(ctx, p.catalog, subject, trace.Whole)
 	if err != nil {
 		return nil, err
 	}

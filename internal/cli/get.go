@@ -49,21 +49,24 @@ func newGetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		list.Items = slices.DeleteFunc(list.Items, func(one request.Summary) bool { return notReady && one.Holds() })
-		return output.print(command, list, func(screen terminal.Screen) {
-			notes := terminal.Open(command.ErrOrStderr())
+		found := len(list.Items)
+		list.Items = slices.DeleteFunc(list.Items, func(one request.Summary) bool { return notReady && one.Ready })
+		return printList(command, output, list, list.LeftOut, func(screen, notes terminal.Screen) {
+			var where string
+			if session.namespace != "" {
+				where = " in namespace " + session.namespace
+			}
 			switch {
 			case len(list.Items) > 0:
 				draw.Requests(screen, list.Items, session.namespace == "", time.Now())
-			case len(session.catalog.Items) == 0 && len(list.LeftOut) > 0 && session.namespace != "":
+			case found > 0:
+				fmt.Fprintf(notes, "Every request found%s is ready (%d).\n", where, found)
+			case list.LeftOut.Failure() != nil:
+			case len(list.LeftOut) > 0 && where != "" && len(args) == 0 && len(session.offers(command.Context())) == 0:
 				fmt.Fprintf(notes, noRights, session.namespace)
-				return
-			case session.namespace == "":
-				fmt.Fprintln(notes, "No requests found.")
 			default:
-				fmt.Fprintf(notes, "No requests found in namespace %s.\n", session.namespace)
+				fmt.Fprintf(notes, "No requests found%s.\n", where)
 			}
-			draw.LeftOut(notes, list.LeftOut)
 		})
 	}
 	return command
@@ -84,21 +87,23 @@ func listRequests(ctx context.Context, cluster *clusterFlags, args []string, sel
 	if len(args) == 1 && request.IsPromiseWord(args[0]) {
 		return nil, request.List{}, errors.New("this lists requests; troth catalog lists the Promises")
 	}
-	session, err := cluster.open(ctx)
+	session, err := cluster.open()
 	if err != nil {
 		return nil, request.List{}, err
 	}
-	offers := session.catalog.Items
 	if len(args) == 1 {
-		offer, err := session.catalog.FindKind(args[0])
+		offer, err := session.catalog.FindKind(ctx, args[0])
 		if err != nil {
 			return nil, request.List{}, err
 		}
-		offers = []catalog.Offer{*offer}
+		list, err := request.ListOf(ctx, session.Client, []catalog.Offer{*offer}, session.namespace, selector)
+		return session, list, err
 	}
-	list, err := request.ListOf(ctx, session.Client, offers, session.namespace, selector)
-	if len(args) == 0 {
-		list.LeftOut = append(list.LeftOut, session.catalog.Gaps()...)
+	offered, err := session.catalog.All(ctx)
+	if err != nil {
+		return nil, request.List{}, err
 	}
+	list, err := request.ListOf(ctx, session.Client, offered.Items, session.namespace, selector)
+	list.LeftOut = append(list.LeftOut, offered.Gaps()...)
 	return session, list, err
 }

@@ -52,7 +52,7 @@ The names of the containers go to standard error. Control characters are shown a
 
 func completePipelines(ctx context.Context, session *platformSession, args []string, _ string) (names []string) {
 	kind, name, ok := splitSubject(args)
-	address, err := session.address(kind, name)
+	address, err := session.address(ctx, kind, name)
 	if !ok || err != nil {
 		return nil
 	}

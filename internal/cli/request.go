@@ -42,11 +42,11 @@ The schema says what a value means, so text needs no quotes. Write a list as a,b
 		if err != nil {
 			return err
 		}
-		session, err := cluster.open(command.Context())
+		session, err := cluster.open()
 		if err != nil {
 			return err
 		}
-		offer, err := session.catalog.FindKind(args[0])
+		offer, err := session.catalog.FindKind(command.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -78,11 +78,11 @@ The schema says what a value means, so text needs no quotes. Write a list as a,b
 	return command
 }
 
-func leavesOf(session *platformSession, args []string) []*catalog.Field {
+func leavesOf(ctx context.Context, session *platformSession, args []string) []*catalog.Field {
 	if len(args) == 0 {
 		return nil
 	}
-	offer, err := session.catalog.FindKind(args[0])
+	offer, err := session.catalog.FindKind(ctx, args[0])
 	if err != nil {
 		return nil
 	}
@@ -97,15 +97,15 @@ func pathAs(field *catalog.Field, typed string) string {
 	return field.Short()
 }
 
-func completePaths(_ context.Context, session *platformSession, args []string, typed string) (words []string) {
-	for _, field := range leavesOf(session, args) {
+func completePaths(ctx context.Context, session *platformSession, args []string, typed string) (words []string) {
+	for _, field := range leavesOf(ctx, session, args) {
 		words = append(words, pathAs(field, typed)+"\t"+field.Description)
 	}
 	return words
 }
 
-func completeAssignments(_ context.Context, session *platformSession, args []string, typed string) (words []string) {
-	for _, field := range leavesOf(session, args) {
+func completeAssignments(ctx context.Context, session *platformSession, args []string, typed string) (words []string) {
+	for _, field := range leavesOf(ctx, session, args) {
 		switch start := pathAs(field, typed) + "="; {
 		case !strings.HasPrefix(typed, start):
 			words = append(words, start+"\t"+field.Description)

@@ -18,20 +18,20 @@ import (
 // platformSession is a connection to a platform, with its catalog.
 type platformSession struct {
 	*caller.Client
-	catalog *catalog.Catalog
+	catalog *catalog.Source
 	// namespace is empty with -A.
 	namespace string
 }
 
-func (c *clusterFlags) open(ctx context.Context) (*platformSession, error) {
+func (c *clusterFlags) open() (*platformSession, error) {
 	config, err := c.config()
 	if err != nil {
 		return nil, err
 	}
-	return c.openWith(ctx, config)
+	return c.openWith(config)
 }
 
-func (c *clusterFlags) openWith(ctx context.Context, config *rest.Config) (_ *platformSession, err error) {
+func (c *clusterFlags) openWith(config *rest.Config) (_ *platformSession, err error) {
 	session := &platformSession{}
 	if session.namespace, err = c.namespace(); err != nil {
 		return nil, err
@@ -45,8 +45,8 @@ func (c *clusterFlags) openWith(ctx context.Context, config *rest.Config) (_ *pl
 		dirs = append(dirs, filepath.Dir(file))
 	}
 	session.LocalDir = sandbox.RunsDir(config.Host, dirs...)
-	session.catalog, err = catalog.Read(ctx, session.Client, session.namespace)
-	return session, err
+	session.catalog = &catalog.Source{Client: session.Client, Namespace: session.namespace}
+	return session, nil
 }
 
 // splitSubject takes KIND/NAME, or the two apart.
@@ -66,11 +66,11 @@ func oneSubject(command *cobra.Command, args []string) error {
 	return request.CheckName(name)
 }
 
-func (p *platformSession) address(kind, name string) (request.Address, error) {
+func (p *platformSession) address(ctx context.Context, kind, name string) (request.Address, error) {
 	if request.IsPromiseWord(kind) {
 		return request.PromiseAddress(name), nil
 	}
-	offer, err := p.catalog.FindKind(kind)
+	offer, err := p.catalog.FindKind(ctx, kind)
 	if err != nil {
 		return request.Address{}, err
 	}
@@ -82,12 +82,12 @@ func (p *platformSession) address(kind, name string) (request.Address, error) {
 
 // subject reads what the arguments name, which oneSubject has accepted.
 func (c *clusterFlags) subject(ctx context.Context, args []string) (*platformSession, *request.Subject, error) {
-	session, err := c.open(ctx)
+	session, err := c.open()
 	if err != nil {
 		return nil, nil, err
 	}
 	kind, name, _ := splitSubject(args)
-	address, err := session.address(kind, name)
+	address, err := session.address(ctx, kind, name)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -98,7 +98,7 @@ func (c *clusterFlags) subject(ctx context.Context, args []string) (*platformSes
 // completionWith is completion for what needs the catalog.
 func (c *clusterFlags) completionWith(suggest func(ctx context.Context, session *platformSession, args []string, typed string) []string) cobra.CompletionFunc {
 	return c.completion(func(ctx context.Context, config *rest.Config, args []string, typed string) []string {
-		session, err := c.openWith(ctx, config)
+		session, err := c.openWith(config)
 		if err != nil {
 			return nil
 		}
@@ -106,9 +106,20 @@ func (c *clusterFlags) completionWith(suggest func(ctx context.Context, session 
 	})
 }
 
-func completePromises(_ context.Context, session *platformSession, args []string, _ string) (words []string) {
-	for i := 0; len(args) == 0 && i < len(session.catalog.Items); i++ {
-		words = append(words, session.catalog.Items[i].Name+"\t"+session.catalog.Items[i].Description)
+// offers gives none if the catalog cannot be read.
+func (p *platformSession) offers(ctx context.Context) []catalog.Offer {
+	if all, err := p.catalog.All(ctx); err == nil {
+		return all.Items
+	}
+	return nil
+}
+
+func completePromises(ctx context.Context, session *platformSession, args []string, _ string) (words []string) {
+	if len(args) > 0 {
+		return nil
+	}
+	for _, offer := range session.offers(ctx) {
+		words = append(words, offer.Name+"\t"+offer.Description)
 	}
 	return words
 }
@@ -116,12 +127,12 @@ func completePromises(_ context.Context, session *platformSession, args []string
 // completeKindThenName is for a kind and a name as two arguments.
 func completeKindThenName(ctx context.Context, session *platformSession, args []string, _ string) (words []string) {
 	if len(args) == 0 {
-		for i := range session.catalog.Items {
-			if offer := &session.catalog.Items[i]; offer.Kind != "" {
-				words = append(words, request.AddressOf(offer, "", "").Word+"\t"+offer.Description)
+		for _, offer := range session.offers(ctx) {
+			if offer.Kind != "" {
+				words = append(words, request.AddressOf(&offer, "", "").Word+"\t"+offer.Description)
 			}
 		}
-	} else if address, err := session.address(args[0], ""); err == nil && len(args) == 1 {
+	} else if address, err := session.address(ctx, args[0], ""); err == nil && len(args) == 1 {
 		words = request.Names(ctx, session.Client, address)
 	}
 	return words

@@ -51,7 +51,7 @@ func (w *waitFlags) untilReady(command *cobra.Command, session *platformSession,
 	})
 	switch {
 	case command.Context().Err() != nil:
-		return nil, fmt.Errorf("stopped waiting, and the platform carries on; see troth explain %s", subject.Ref())
+		return nil, fmt.Errorf("stopped waiting, and the platform carries on; see %s", subject.Hint("explain"))
 	case err == nil && subject.Verdict().Holds():
 		return subject, nil
 	case errors.Is(err, request.ErrNotFound):
@@ -61,14 +61,14 @@ func (w *waitFlags) untilReady(command *cobra.Command, session *platformSession,
 	}
 	brief, stop := context.WithTimeout(command.Context(), causePatience)
 	defer stop()
-	seen, _ := trace.Gather(brief, session.Client, session.catalog, subject) // It gives what it has.
+	seen, _ := trace.Gather(brief, session.catalog, subject, trace.ForVerdict) // It gives what it has.
 	fmt.Fprintln(screen)
 	draw.Explainer{Screen: screen, Now: time.Now()}.Verdict(new(trace.Explain(seen)))
 	if err == nil {
 		return nil, exitCode(1)
 	}
 	if fmt.Fprintln(screen); errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("gave up after %s, and the platform carries on; see troth explain %s", w.timeout, subject.Ref())
+		return nil, fmt.Errorf("gave up after %s, and the platform carries on; see %s", w.timeout, subject.Hint("explain"))
 	}
 	return nil, fmt.Errorf("gave up after %s: %w", w.timeout, err)
 }

@@ -98,11 +98,7 @@ func (l *Loop) round(ctx context.Context, source *source, enough func(*request.S
 }
 
 func notReady(subject *request.Subject) error {
-	where := ""
-	if !subject.IsPromise() {
-		where = " -n " + subject.Namespace
-	}
-	return fmt.Errorf("%s is not ready; see troth explain %s%s", subject.Address, subject.Ref(), where)
+	return fmt.Errorf("%s is not ready; see %s", subject.Address, subject.Hint("explain"))
 }
 
 func (l *Loop) show(subject *request.Subject) {
@@ -112,7 +108,7 @@ func (l *Loop) show(subject *request.Subject) {
 	}
 	if verdict.Holds() {
 		state = l.Screen.Paint(terminal.Green, "ready")
-	} else if verdict.Ready == "False" {
+	} else if verdict.Readiness == "False" {
 		state = l.Screen.Paint(terminal.Red, "failing")
 	}
 	line := fmt.Sprintf("%s %s: %s", subject.Ref(), state, terminal.Text(verdict.Message))

@@ -26,7 +26,7 @@ func Catalog(screen terminal.Screen, offers []catalog.Offer) {
 }
 
 // Offer draws a Promise's fields by the paths that --set takes, and a command that requests it.
-func Offer(screen terminal.Screen, offer catalog.Described) {
+func Offer(screen terminal.Screen, offer catalog.Described, namespace string) {
 	hang(screen, "", 0, offer.Name+" "+offer.Version, terminal.Bold)
 	if offer.Description != "" {
 		hang(screen, "", 0, offer.Description, terminal.Plain)
@@ -58,7 +58,7 @@ func Offer(screen terminal.Screen, offer catalog.Described) {
 	for _, needed := range root.Needed() {
 		example = append(example, "--set", needed.Short()+"="+strings.ToUpper(string(needed.Type)))
 	}
-	fmt.Fprintf(screen, "\n%s\n  %s\n", screen.Paint(terminal.Bold, "Request one"), screen.Paint(terminal.Cyan, terminal.Line(strings.Join(example, " ")+" --wait")))
+	fmt.Fprintf(screen, "\n%s\n  %s\n", screen.Paint(terminal.Bold, "Request one"), screen.Paint(terminal.Cyan, terminal.Line(strings.Join(example, " ")+" --wait -n "+namespace)))
 }
 
 func fields(screen terminal.Screen, of *catalog.Field, indent int) {

@@ -77,7 +77,7 @@ func (e Explainer) waits(view *trace.View) *node {
 }
 
 func (e Explainer) way(view *trace.View) *node {
-	root := &node{mark: markOf(view.Ready), title: nameOf(view), text: strings.TrimSpace("Promise " + view.Promise + " " + view.Version)}
+	root := &node{mark: markOf(view.Readiness), title: nameOf(view), text: strings.TrimSpace("Promise " + view.Promise + " " + view.Version)}
 	if view.Namespace == "" {
 		root.text = view.Version
 	}

@@ -24,9 +24,9 @@ func Requests(screen terminal.Screen, requests []request.Summary, withNamespace 
 		if !one.Holds() {
 			cause = trace.Gist(one.Message)
 		}
-		row := cells(one.Namespace, one.Ref, string(one.Ready), one.Reason, cmp.Or(terminal.Clip(strings.Join(one.Destinations, ","), destinationsShown), "-"),
+		row := cells(one.Namespace, one.Ref, string(one.Readiness), one.Reason, cmp.Or(terminal.Clip(strings.Join(one.Destinations, ","), destinationsShown), "-"),
 			age(one.Created, now), terminal.Clip(cause, messageShown))
-		row[2].Style = markOf(one.Ready).style
+		row[2].Style = markOf(one.Readiness).style
 		rows = append(rows, row)
 	}
 	for i := 0; !withNamespace && i < len(rows); i++ {

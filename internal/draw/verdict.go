@@ -21,7 +21,7 @@ const (
 
 // Verdict draws how the subject stands, why, and what to do.
 func (e Explainer) Verdict(view *trace.View) {
-	mark, state := markOf(view.Ready), "is not ready"
+	mark, state := markOf(view.Readiness), "is not ready"
 	if view.Deleting {
 		state = "is being deleted"
 	} else if view.Holds() {

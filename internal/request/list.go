@@ -48,7 +48,7 @@ func ListOf(ctx context.Context, c *caller.Client, offers []catalog.Offer, names
 	}
 	for i, offer := range offers {
 		list.Items = append(list.Items, found[i]...)
-		list.LeftOut.Note("the requests of "+offer.Name, failures[i])
+		list.LeftOut.Note(caller.Part{ID: "requests", Of: offer.Qualified(), What: "the requests of " + offer.Name}, failures[i])
 	}
 	if len(offers) > 0 && len(list.LeftOut) == len(offers) {
 		if apierrors.IsForbidden(failures[0]) {

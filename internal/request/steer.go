@@ -1,6 +1,7 @@
 package request
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -35,7 +36,11 @@ type Order struct {
 
 // Decide refuses an action that would have no effect although it seems to.
 func Decide(s *Subject, action Action) (Order, error) {
-	paused := s.Labelled(api.PausedLabel)
+	paused, resumePromise := s.Labelled(api.PausedLabel), PromiseAddress(s.Owner().Promise).Hint("resume")
+	var but string
+	if s.promiseIsPaused() {
+		but = ", but its Promise is paused: " + resumePromise
+	}
 	switch {
 	case action == Pause && paused:
 		return Order{Outcome: "is paused already"}, nil
@@ -44,28 +49,36 @@ func Decide(s *Subject, action Action) (Order, error) {
 	case action == Pause:
 		return Order{api.PausedLabel, "true", "paused"}, nil
 	case action == Resume && paused:
-		return Order{api.PausedLabel, "", "resumed"}, nil
+		return Order{api.PausedLabel, "", "resumed" + but}, nil
 	case paused:
-		return Order{}, fmt.Errorf("%s is paused; troth resume %s runs its workflow again", s.Address, s.Ref())
+		return Order{}, fmt.Errorf("%s is paused; %s runs its workflow again", s.Address, s.Hint("resume"))
 	case action == Resume && s.Labelled(api.WorkflowSuspendedLabel):
-		return Order{api.WorkflowSuspendedLabel, "", "resumed at its suspended pipeline"}, nil
-	case action == Resume && s.Verdict().Reason == api.PausedReason && !s.IsPromise():
-		return Order{}, fmt.Errorf("%s is not paused itself; if it stays paused, its Promise is: troth resume promise/%s", s.Address, s.Owner().Promise)
+		return Order{api.WorkflowSuspendedLabel, "", "resumed at its suspended pipeline" + but}, nil
+	case action != RerunRequests && s.promiseIsPaused():
+		return Order{}, fmt.Errorf("%s is paused with its Promise; %s runs its workflow again", s.Address, resumePromise)
 	case action == Resume:
 		return Order{Outcome: "is not paused"}, nil
 	case action == RerunRequests && !s.IsPromise():
-		return Order{}, fmt.Errorf("--requests is for a Promise, as in troth rerun promise/%s --requests", s.Owner().Promise)
+		return Order{}, fmt.Errorf("--requests is for a Promise, as in %s", PromiseAddress(cmp.Or(s.Owner().Promise, s.Word)).Hint("rerun", "--requests"))
 	case action == RerunRequests:
 		return Order{api.ReconcileResourcesLabel, "true", "will run the workflows of its requests again"}, nil
+	case holdsRerunBack(s.Verdict().Reason):
+		return Order{api.ManualReconciliationLabel, "true", "will run its workflow again once nothing holds it back; see " + s.Hint("explain")}, nil
 	}
 	return Order{api.ManualReconciliationLabel, "true", "will run its workflow again"}, nil
 }
 
 // Steer carries an action out. It gives the subject as it is afterwards, and what became of it.
 func Steer(ctx context.Context, c *caller.Client, s *Subject, action Action) (*Subject, string, error) {
+	if action != Pause {
+		s.askPromise(ctx, c)
+	}
 	order, err := Decide(s, action)
 	if err != nil || order.Label == "" {
 		return s, order.Outcome, err
+	}
+	if err := refuseLoss(s.Address, s.Object); err != nil {
+		return nil, "", err
 	}
 	before, edited := s.Object.DeepCopy(), s.Object.DeepCopy()
 	if order.Value != "" {
@@ -76,5 +89,7 @@ func Steer(ctx context.Context, c *caller.Client, s *Subject, action Action) (*S
 	if err := c.Patch(ctx, edited, client.MergeFrom(before), fieldManager); err != nil {
 		return nil, "", fmt.Errorf("cannot label %s: %w", s.Address, err)
 	}
-	return SubjectOf(s.Address, edited), order.Outcome, nil
+	steered := SubjectOf(s.Address, edited)
+	steered.promisePaused = s.promisePaused
+	return steered, order.Outcome, nil
 }

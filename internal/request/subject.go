@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -92,6 +93,9 @@ type Subject struct {
 	Address
 	Object *unstructured.Unstructured
 	Status api.WorkflowStatus
+
+	// promisePaused is nil unless a request's Promise has been read too.
+	promisePaused *bool
 }
 
 // SubjectOf reads an object's status.
@@ -103,7 +107,7 @@ func SubjectOf(address Address, object *unstructured.Unstructured) *Subject {
 		// The platform lets go once the output has gone, and does not write the status again to say so.
 		status.Troth.Destinations = nil
 	}
-	return &Subject{address, object, status}
+	return &Subject{Address: address, Object: object, Status: status}
 }
 
 // ErrNotFound is that of Get for an object that does not exist.
@@ -112,7 +116,9 @@ var ErrNotFound = errors.New("does not exist")
 // Get reads a subject. If there is none, its error names the likely one.
 func Get(ctx context.Context, c *caller.Client, address Address) (*Subject, error) {
 	subject, err := read(ctx, c, address)
-	if !errors.Is(err, ErrNotFound) {
+	if address.IsPromise() && apimeta.IsNoMatchError(err) {
+		return nil, catalog.ErrNoPlatform
+	} else if !errors.Is(err, ErrNotFound) {
 		return subject, err
 	}
 	if likely := offline.Suggest(address.Name, Names(ctx, c, address)); likely != "" {
@@ -121,7 +127,7 @@ func Get(ctx context.Context, c *caller.Client, address Address) (*Subject, erro
 	if address.IsPromise() {
 		return nil, fmt.Errorf("%w; troth catalog lists the Promises", err)
 	}
-	return nil, fmt.Errorf("%w; give its namespace with -n, or list the requests with troth get", err)
+	return nil, fmt.Errorf("%w; give its namespace with -n, or list the requests with %s", err, address.InNamespace("troth", "get"))
 }
 
 func read(ctx context.Context, c *caller.Client, address Address) (*Subject, error) {
@@ -132,7 +138,11 @@ func read(ctx context.Context, c *caller.Client, address Address) (*Subject, err
 	case err != nil:
 		return nil, fmt.Errorf("cannot read %s: %w", address, err)
 	}
-	return SubjectOf(address, object), nil
+	subject := SubjectOf(address, object)
+	if subject.blamesPromise() {
+		subject.askPromise(ctx, c)
+	}
+	return subject, nil
 }
 
 // Owner is the subject as its runs and Works name it. A request's Promise is empty until the platform has seen it.

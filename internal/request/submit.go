@@ -47,7 +47,7 @@ func (e *Invalid) Error() string {
 	for _, problem := range e.Problems {
 		lines = append(lines, "  "+strings.TrimPrefix(problem.Field+": "+problem.Message, ": "))
 	}
-	return strings.Join(append(lines, "See its fields with: troth catalog "+e.Address.Word), "\n")
+	return strings.Join(append(lines, "See its fields with: "+e.Address.InNamespace("troth", "catalog", e.Address.Word)), "\n")
 }
 
 // Draft gives a request with edits made and checked. stored is nil for a new one, and otherwise keeps what they do not name.
@@ -66,6 +66,10 @@ func Draft(ctx context.Context, offer *catalog.Offer, address Address, stored *u
 		if err := edit.Apply(draft.Object, root); err != nil {
 			return nil, err
 		}
+	}
+	// An edit that removes the mark accepts the loss.
+	if err := refuseLoss(address, draft); err != nil {
+		return nil, err
 	}
 	if offer.API != nil {
 		if _, problems := offer.API.Update(ctx, offline.FromObject(draft), stored); len(problems.Errors()) > 0 {
@@ -91,7 +95,7 @@ func Submit(ctx context.Context, c *caller.Client, offer *catalog.Offer, address
 		case err != nil:
 			return err
 		case existing.Deleting():
-			return fmt.Errorf("%s is being deleted; see what that waits for with troth explain %s", address, address.Ref())
+			return fmt.Errorf("%s is being deleted; see what that waits for with %s", address, address.Hint("explain"))
 		default:
 			stored = existing.Object
 		}
@@ -102,7 +106,9 @@ func Submit(ctx context.Context, c *caller.Client, offer *catalog.Offer, address
 		if change, err = write(ctx, writer, stored, draft); err != nil {
 			return fmt.Errorf("the platform refused %s: %w", address, err)
 		}
-		subject = SubjectOf(address, draft)
+		if subject = SubjectOf(address, draft); subject.blamesPromise() {
+			subject.askPromise(ctx, c)
+		}
 		return nil
 	})
 	if err == nil {

@@ -2,7 +2,6 @@ package request
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -24,9 +23,11 @@ const (
 
 // Verdict says whether a subject is ready as it now stands.
 type Verdict struct {
-	Ready   metav1.ConditionStatus `json:"ready"`
-	Reason  string                 `json:"reason"`
-	Message string                 `json:"message"`
+	Ready bool `json:"ready"`
+	// Readiness is False if something has failed, and Unknown while it is on its way or held back.
+	Readiness metav1.ConditionStatus `json:"readiness"`
+	Reason    string                 `json:"reason"`
+	Message   string                 `json:"message"`
 	// Since is when it became ready or ceased to be, or when it was deleted.
 	Since time.Time `json:"since,omitzero"`
 }
@@ -72,30 +73,24 @@ func (s *Subject) Summary() Summary {
 // Verdict is the status's, unless that is out of date or a pipeline objects.
 func (s *Subject) Verdict() Verdict {
 	ready, own := s.Status.Troth.Ready, apimeta.FindStatusCondition(s.Status.Conditions, meta.ReadyCondition)
-	verdict := Verdict{Ready: metav1.ConditionUnknown, Reason: PendingReason}
+	verdict := Verdict{Readiness: metav1.ConditionUnknown, Reason: PendingReason}
 	switch {
 	case s.Deleting() && !kube.Held(s.Object):
 		// The platform has let go, and no longer writes the status.
 		verdict.Reason, verdict.Message = api.DeletingReason, "Its deletion is held by the finalizer "+strings.Join(s.OtherFinalizers(), ", ")
 	case ready == nil:
 		verdict.Message, verdict.Since = "The platform has not seen it yet", s.Object.GetCreationTimestamp().UTC()
-	case ready.ObservedGeneration != s.Object.GetGeneration() || s.awaitsRerun():
+	case ready.ObservedGeneration != s.Object.GetGeneration() || s.steeredSince(ready):
 		verdict.Message = "The platform has not seen the last change yet"
 	case ready.Status == metav1.ConditionTrue && own != nil && own.Status != metav1.ConditionTrue:
-		verdict = Verdict{own.Status, OwnConditionReason, "Its pipeline says that it is not ready: " + cmp.Or(own.Message, own.Reason), own.LastTransitionTime.UTC()}
+		verdict = Verdict{false, own.Status, OwnConditionReason, "Its pipeline says that it is not ready: " + cmp.Or(own.Message, own.Reason), own.LastTransitionTime.UTC()}
 	default:
-		verdict = Verdict{ready.Status, ready.Reason, ready.Message, ready.LastTransitionTime.UTC()}
+		verdict = Verdict{ready.Status == metav1.ConditionTrue, ready.Status, ready.Reason, ready.Message, ready.LastTransitionTime.UTC()}
 	}
 	if s.Deleting() {
 		verdict.Since = s.Object.GetDeletionTimestamp().UTC()
 	}
 	return verdict
-}
-
-// awaitsRerun is false while something holds runs back, since the label then stays and the status says why.
-func (s *Subject) awaitsRerun() bool {
-	held := []string{api.PausedReason, api.PromiseUnavailableReason, api.VersionUnavailableReason, api.InvalidPromiseReason, api.DeletingReason}
-	return s.Labelled(api.ManualReconciliationLabel) && !slices.Contains(held, s.Status.Troth.Ready.Reason)
 }
 
 // OtherFinalizers are those that the platform does not remove.
@@ -106,7 +101,7 @@ func (s *Subject) OtherFinalizers() []string {
 }
 
 // Holds reports whether the subject is ready.
-func (v Verdict) Holds() bool { return v.Ready == metav1.ConditionTrue }
+func (v Verdict) Holds() bool { return v.Ready }
 
 // Halted reports whether nothing more happens until someone acts.
 func (s *Subject) Halted() bool {

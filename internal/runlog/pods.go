@@ -21,8 +21,10 @@ import (
 const (
 	// maxWarmSearches bounds the runs that are tried for one pipeline, since each try reads its pool's logs.
 	maxWarmSearches = 5
-	// clockSlack allows for a node whose clock is behind the manager's.
+	// clockSlack allows for a node whose clock differs from the manager's.
 	clockSlack = 2 * time.Minute
+	// usualRun is how far before its end a warm run's start is looked for first. A status has only the end.
+	usualRun = 5 * time.Minute
 )
 
 // pods reads a run from its Job's pods, or else from the pipeline's pool.
@@ -35,7 +37,6 @@ func (r *reader) pods(ctx context.Context, s *request.Subject, pipeline api.Pipe
 	slices.SortFunc(listed.Items, func(a, b corev1.Pod) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	search := warm.LogSearch{Pipeline: pipeline.Name}
 	for i, id := range candidates {
 		own := slices.DeleteFunc(slices.Clone(listed.Items), func(pod corev1.Pod) bool { return pod.Labels[api.RunLabel] != id })
 		if len(own) > 0 && own[0].Labels[api.PipelineNameLabel] == pipeline.Name {
@@ -44,17 +45,33 @@ func (r *reader) pods(ctx context.Context, s *request.Subject, pipeline api.Pipe
 		if len(own) > 0 || i >= maxWarmSearches {
 			continue
 		}
-		if began := pipeline.LastTransitionTime; pipeline.Phase == api.PipelineRunning && began != nil {
-			search.Since = new(metav1.NewTime(began.Add(-clockSlack)))
-		}
-		ref := pipelines.Ref{ID: id, Owner: s.Owner(), Namespace: record.Namespace}
-		if found, err = search.Logs(ctx, r.client.Pods, ref, func(pod, container string) io.Writer {
-			return &tail{reader: r, key: id + "/" + pod + "/" + container, origin: Origin{pipeline.Name, id, container}}
-		}); found || err != nil {
+		if found, err = r.warm(ctx, pipeline, pipelines.Ref{ID: id, Owner: s.Owner(), Namespace: record.Namespace}); found || err != nil {
 			return found && (r.Container == "" || r.wrote), err
 		}
 	}
 	return false, nil
+}
+
+// warm reads what is new of a run in its pool's logs, and as little of other runs as it can.
+func (r *reader) warm(ctx context.Context, pipeline api.PipelineStatus, ref pipelines.Ref) (found bool, _ error) {
+	search, changed := r.searches[ref.ID], pipeline.LastTransitionTime
+	if search == nil {
+		search = &warm.LogSearch{Pipeline: pipeline.Name}
+		r.searches[ref.ID] = search
+		if changed != nil && pipeline.Phase == api.PipelineRunning {
+			search.Since = changed.Add(-clockSlack)
+		} else if changed != nil {
+			search.Until = changed.Add(clockSlack)
+			if err := search.Narrow(ctx, r.client.Pods, ref, changed.Add(-usualRun)); err != nil {
+				return false, err
+			}
+		}
+	}
+	return search.Logs(ctx, r.client.Pods, ref, func(pod, container string) io.Writer {
+		key := ref.ID + "/" + pod + "/" + container
+		// The search repeats nothing.
+		return &tail{reader: r, key: key, read: r.sent[key], origin: Origin{pipeline.Name, ref.ID, container}}
+	})
 }
 
 // job reads each pod's containers in their order. A follower stays with one until it ends.

@@ -13,6 +13,7 @@ import (
 	"github.com/troth-platform/troth/internal/caller"
 	"github.com/troth-platform/troth/internal/request"
 	"github.com/troth-platform/troth/pipelines/container"
+	"github.com/troth-platform/troth/pipelines/container/warm"
 )
 
 // followInterval is how often a follower looks for a new run, a new container, or more in a file or a warm pod.
@@ -50,25 +51,32 @@ type reader struct {
 	sent  map[string]int64
 	ended map[string]bool
 	files []sentFile
+	// searches are those for warm runs, by their ids.
+	searches map[string]*warm.LogSearch
 	// found is true once any run's log has been, and wrote once one had something in it.
 	found, wrote bool
 }
 
 // Read gives the log of the latest run of each pipeline that the present workflow has started.
 func Read(ctx context.Context, c *caller.Client, subject *request.Subject, options Options, sink Sink) error {
-	r := &reader{client: c, Options: options, sink: sink, sent: map[string]int64{}, ended: map[string]bool{}}
-	for first := true; ; first = false {
+	r := &reader{client: c, Options: options, sink: sink, sent: map[string]int64{}, ended: map[string]bool{}, searches: map[string]*warm.LogSearch{}}
+	var told string
+	for {
 		pending := subject.Verdict().Reason == request.PendingReason
 		over := !r.Follow || !pending && (subject.Current() == nil && !awaitsRun(subject) || subject.Halted() || r.onlySteps(subject))
-		if pending && r.Follow {
-			if first {
-				sink.Note("Waiting for the platform to start the workflow")
+		// Until its workflow moves, a follower would be shown the runs of the one before.
+		if over || !pending && !request.HoldsRunsBack(subject.Verdict().Reason) {
+			if err := r.pass(ctx, subject, over); err != nil {
+				return err
 			}
-		} else if err := r.pass(ctx, subject, over); err != nil {
-			return err
 		}
 		if over {
 			return r.nothing(subject)
+		}
+		if delay := delayOf(subject); delay != told {
+			if told = delay; delay != "" {
+				sink.Note(delay)
+			}
 		}
 		select {
 		case <-ctx.Done():
@@ -86,9 +94,22 @@ func Read(ctx context.Context, c *caller.Client, subject *request.Subject, optio
 	}
 }
 
+// delayOf says why a follower may get nothing for a while, if there is a cause.
+func delayOf(s *request.Subject) string {
+	switch verdict := s.Verdict(); {
+	case verdict.Reason == request.PendingReason:
+		return "Waiting for the platform to start the workflow"
+	case verdict.Reason == api.PipelineFailingReason, verdict.Reason == api.SuspendedReason, request.HoldsRunsBack(verdict.Reason):
+		// Any lines of a log that the message ends with have been shown.
+		words, _ := container.SplitCause(verdict.Message)
+		return words
+	}
+	return ""
+}
+
 // awaitsRun is true of a workflow that is about to start, or is held back until its Promise is available.
 func awaitsRun(s *request.Subject) bool {
-	return slices.Contains([]string{api.PipelineRunningReason, api.PromiseUnavailableReason}, s.Verdict().Reason)
+	return slices.Contains([]string{api.PipelineRunningReason, api.PromiseUnavailableReason, api.InstallingReason}, s.Verdict().Reason)
 }
 
 // onlySteps reports that no container that is wanted has yet to run.
@@ -172,7 +193,7 @@ func (r *reader) nothing(s *request.Subject) error {
 			ofContainers = append(ofContainers, pipeline.Name)
 		}
 	}
-	switch see := "see troth explain " + s.Ref(); {
+	switch see := "see " + s.Hint("explain"); {
 	case r.found:
 		if !r.wrote {
 			r.sink.Note("Its containers have logged nothing")

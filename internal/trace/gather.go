@@ -27,21 +27,31 @@ import (
 const maxChunks = 4
 
 // What can be left out of a view.
+var (
+	RunsPart         = caller.Part{ID: "runs", What: "runs"}
+	WorksPart        = caller.Part{ID: "works", What: "Works"}
+	PlacementsPart   = caller.Part{ID: "placements", What: "placements"}
+	DestinationsPart = caller.Part{ID: "destinations", What: "Destinations"}
+	StoresPart       = caller.Part{ID: "stores", What: "state stores"}
+	ObjectsPart      = caller.Part{ID: "objects", What: "the names of objects"}
+)
+
+// Depth is how much Gather reads.
+type Depth int
+
 const (
-	RunsPart         = "runs"
-	WorksPart        = "Works"
-	PlacementsPart   = "placements"
-	DestinationsPart = "Destinations"
-	StoresPart       = "state stores"
-	ObjectsPart      = "the names of objects"
+	// ForVerdict is enough for the cause and the advice.
+	ForVerdict Depth = iota
+	// Whole also unpacks the output, to name its objects.
+	Whole
 )
 
 // Seen is what the caller could read.
 type Seen struct {
 	Subject *request.Subject
-	// Catalog tells which of an output's objects are requests themselves. It may be nil.
-	Catalog *catalog.Catalog
-	Runs    []runlog.Run
+	// Parts are the requests among the objects that its deliveries' messages name.
+	Parts []request.Address
+	Runs  []runlog.Run
 	// Works are the subject's, and Placements are theirs.
 	Works        []api.Work
 	Placements   []api.WorkPlacement
@@ -64,31 +74,32 @@ type Group struct {
 	ID   string
 }
 
-func (s *Seen) lacks(part string) bool {
-	return slices.ContainsFunc(s.LeftOut, func(omission caller.Omission) bool { return omission.What == part })
-}
-
 // Gather reads what lies below a subject. What it cannot read is left out, so it fails only if ctx ends, and then gives what it has.
-func Gather(ctx context.Context, c *caller.Client, offered *catalog.Catalog, subject *request.Subject) (*Seen, error) {
-	seen := &Seen{Subject: subject, Catalog: offered, Stores: map[api.StateStoreReference]SeenStore{}, Objects: map[Group][]Object{}}
-	if subject.Owner().Promise == "" {
-		return seen, nil
+func Gather(ctx context.Context, offered *catalog.Source, subject *request.Subject, depth Depth) (*Seen, error) {
+	c, seen := offered.Client, &Seen{Subject: subject, Stores: map[api.StateStoreReference]SeenStore{}, Objects: map[Group][]Object{}}
+	if subject.Owner().Promise != "" {
+		var err error
+		seen.Runs, err = runlog.Kept(ctx, c, subject)
+		seen.LeftOut.Note(RunsPart, err)
+		seen.LeftOut.Note(WorksPart, seen.readWorks(ctx, c))
 	}
-	var err error
-	seen.Runs, err = runlog.Kept(ctx, c, subject)
-	seen.LeftOut.Note(RunsPart, err)
-	seen.LeftOut.Note(WorksPart, seen.readWorks(ctx, c))
 	for i := range seen.Works {
-		seen.readWork(ctx, c, &seen.Works[i])
+		if seen.readPlacements(ctx, c, &seen.Works[i]); depth == Whole {
+			seen.readObjects(ctx, c, &seen.Works[i])
+		}
 	}
+	var fleet api.DestinationList
 	if len(seen.Works)+len(subject.Status.Troth.Destinations) > 0 {
-		var fleet api.DestinationList
 		seen.LeftOut.Note(DestinationsPart, c.List(ctx, &fleet))
 		seen.Destinations = fleet.Items
+	} else if !subject.Verdict().Holds() {
+		// The advice depends on whether the caller is an operator.
+		seen.LeftOut.Note(DestinationsPart, c.List(ctx, &fleet, client.Limit(1)))
 	}
+	seen.readParts(ctx, offered)
 	used := sets.New(subject.Summary().Destinations...)
 	for _, destination := range seen.Destinations {
-		if _, known := seen.Stores[destination.Spec.StateStoreRef]; !known && used.Has(destination.Name) && !seen.lacks(StoresPart) {
+		if _, known := seen.Stores[destination.Spec.StateStoreRef]; !known && used.Has(destination.Name) && !seen.LeftOut.Lacks(StoresPart) {
 			seen.LeftOut.Note(StoresPart, seen.readStore(ctx, c, destination.Spec.StateStoreRef))
 		}
 	}
@@ -122,10 +133,13 @@ func (s *Seen) readWorks(ctx context.Context, c *caller.Client) error {
 	return nil
 }
 
-func (s *Seen) readWork(ctx context.Context, c *caller.Client, work *api.Work) {
+func (s *Seen) readPlacements(ctx context.Context, c *caller.Client, work *api.Work) {
 	var placements api.WorkPlacementList
 	s.LeftOut.Note(PlacementsPart, c.List(ctx, &placements, client.InNamespace(work.Namespace), client.MatchingLabels{api.WorkLabel: names.Label(work.Name)}))
 	s.Placements = append(s.Placements, placements.Items...)
+}
+
+func (s *Seen) readObjects(ctx context.Context, c *caller.Client, work *api.Work) {
 	for i := range work.Spec.WorkloadGroups {
 		group := &work.Spec.WorkloadGroups[i]
 		objects, err := objectsOf(ctx, c, work, group)

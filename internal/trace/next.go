@@ -2,7 +2,6 @@ package trace
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -35,7 +34,7 @@ func (a adviser) forReason() []Advice {
 	case api.PausedReason:
 		return a.forPause()
 	case api.PipelineRunningReason:
-		return []Advice{{"Wait, or follow its log", a.troth("logs", "--follow")}}
+		return []Advice{{"Wait, or follow its log", a.Subject.Hint("logs", "--follow")}}
 	case api.PipelineFailedReason, api.PipelineFailingReason:
 		return a.forPipeline()
 	case api.SuspendedReason:
@@ -44,7 +43,7 @@ func (a adviser) forReason() []Advice {
 		if s.IsPromise() {
 			return []Advice{{Text: "Correct the Promise, and apply it again"}}
 		}
-		return []Advice{a.forOperator("See how its Promise stands", command("troth", "explain", "promise/"+a.view.Promise))}
+		return []Advice{a.forOperator("See how its Promise stands", request.Command("troth", "explain", "promise/"+a.view.Promise))}
 	case api.VersionUnavailableReason:
 		return []Advice{a.forOperator("See which version its binding names", a.kubectl("get", "resourcebindings", "-l", api.ResourceNameLabel+"="+s.Name))}
 	case api.AgentRequiredReason:
@@ -67,16 +66,16 @@ func (a adviser) forSuspension() (advice []Advice) {
 		advice = a.forDelivery(*stuck)
 	}
 	if a.Subject.Halted() {
-		return append(advice, Advice{"Once what the pipeline waits for is there, let it go on", a.troth("resume")})
+		return append(advice, Advice{"Once what the pipeline waits for is there, let it go on", a.Subject.Hint("resume")})
 	}
-	return append(advice, Advice{"Wait for the pipeline's next try, or have that now", a.troth("resume")})
+	return append(advice, Advice{"Wait for the pipeline's next try, or have that now", a.Subject.Hint("resume")})
 }
 
 func (a adviser) forPause() []Advice {
 	if a.Subject.Labelled(api.PausedLabel) {
-		return []Advice{{"Resume it", a.troth("resume")}}
+		return []Advice{{"Resume it", a.Subject.Hint("resume")}}
 	}
-	return []Advice{a.forOperator("Resume its Promise", command("troth", "resume", "promise/"+a.view.Promise))}
+	return []Advice{a.forOperator("Resume its Promise", request.Command("troth", "resume", "promise/"+a.view.Promise))}
 }
 
 func (a adviser) forPipeline() (advice []Advice) {
@@ -84,13 +83,13 @@ func (a adviser) forPipeline() (advice []Advice) {
 	if current == nil || a.Subject.Step(current.Name) != nil {
 		return []Advice{{Text: "Correct the " + a.culprits() + " as the cause says. The pipeline is then evaluated again"}}
 	}
-	if len(a.view.Cause.Log) > 0 && !a.lacks(RunsPart) {
-		advice = append(advice, Advice{"Read the whole log", a.troth("logs")})
+	if len(a.view.Cause.Log) > 0 && !a.LeftOut.Forbids(RunsPart) {
+		advice = append(advice, Advice{"Read the whole log", a.Subject.Hint("logs")})
 	}
 	if current.Phase != api.PipelineFailed {
 		return append(advice, Advice{Text: "Remove the cause, or correct the " + a.culprits() + ". It is tried again by itself"})
 	}
-	return append(advice, Advice{"Correct the " + a.culprits() + ", which runs it again. To retry it as it is", a.troth("rerun")})
+	return append(advice, Advice{"Correct the " + a.culprits() + ", which runs it again. To retry it as it is", a.Subject.Hint("rerun")})
 }
 
 func (a adviser) culprits() string {
@@ -135,13 +134,13 @@ func (a adviser) forNoDestination(delivery api.Delivery) (advice []Advice) {
 		allow := a.forOperator("Add "+a.Subject.Namespace+" to a Destination's spec.allowedNamespaces", "")
 		for _, output := range a.view.Outputs {
 			if nearest := output.Candidates; len(output.Placements) == 0 && len(nearest) > 0 {
-				allow.Command = command("kubectl", "edit", "destination", nearest[0].Destination)
+				allow.Command = request.Command("kubectl", "edit", "destination", nearest[0].Destination)
 			}
 		}
 		return []Advice{{Text: "Make the request in a namespace that a Destination allows"}, allow}
 	}
 	if !a.Subject.IsPromise() {
-		advice = append(advice, Advice{"If a field of the request picks the worker, change it. Its fields", a.inNamespace([]string{"troth", "catalog", a.Subject.Word})})
+		advice = append(advice, Advice{"If a field of the request picks the worker, change it. Its fields", a.Subject.InNamespace("troth", "catalog", a.Subject.Word)})
 	}
 	return append(advice, a.forOperator("Label a worker to match, or join one that does", "troth worker list"))
 }
@@ -151,27 +150,10 @@ func (a adviser) mendStore(destination string) Advice {
 		// A write also fails for what is wrong with its own files, while the store is well.
 		if ref := known.Spec.StateStoreRef; known.Name == destination && a.Stores[ref].Trouble != "" {
 			return a.forOperator("Bring the state store back, or correct its address or credentials. The write is tried again by itself",
-				command("kubectl", "describe", strings.ToLower(ref.Kind), ref.Name))
+				request.Command("kubectl", "describe", strings.ToLower(ref.Kind), ref.Name))
 		}
 	}
 	return a.forOperator("Remove the cause, which is in the state store of "+destination+" or in the files. The write is tried again by itself", "troth doctor")
-}
-
-// namedObject reads the start of an agent's message.
-var namedObject = regexp.MustCompile(`^(\w+) ([a-z0-9-]+)/([a-z0-9.-]+): `)
-
-// part points at the request that a compound one waits for.
-func (a adviser) part(message string) *Advice {
-	named := namedObject.FindStringSubmatch(message)
-	if named == nil || a.Catalog == nil {
-		return nil
-	}
-	for i := range a.Catalog.Items {
-		if offer := &a.Catalog.Items[i]; offer.Kind == named[1] && a.Subject.String() != fmt.Sprintf("%s %s/%s", named[1], named[2], named[3]) {
-			return &Advice{"See how that part stands", command("troth", "explain", request.AddressOf(offer, named[2], named[3]).Ref(), "-n", named[2])}
-		}
-	}
-	return nil
 }
 
 func (a adviser) forDeletion(wait Wait) []Advice {
@@ -189,7 +171,7 @@ func (a adviser) forDeletion(wait Wait) []Advice {
 		return append(a.forReason(), skip)
 	case RequestHolder:
 		namespace, name, _ := strings.Cut(wait.Name, "/")
-		return []Advice{{"See what that request waits for", command("troth", "explain", a.Subject.Name+"/"+name, "-n", namespace)}}
+		return []Advice{{"See what that request waits for", request.Command("troth", "explain", a.Subject.Name+"/"+name, "-n", namespace)}}
 	case StoreHolder:
 		if wait.State == Failed {
 			return []Advice{a.mendStore(wait.Name)}
@@ -215,7 +197,7 @@ func (a adviser) forWorkerRemoval(wait Wait) []Advice {
 	}
 	return []Advice{
 		a.forOperator("If this lasts, see that the agent of "+wait.Name+" runs, and remove any cause that it names", "troth worker list"),
-		a.forOperator("Only if that worker is lost for good, give it up", command("troth", "worker", "remove", wait.Name, "--lost")),
+		a.forOperator("Only if that worker is lost for good, give it up", request.Command("troth", "worker", "remove", wait.Name, "--lost")),
 	}
 }
 
@@ -225,41 +207,17 @@ func (a adviser) stuck() Advice {
 
 // forOperator hands a task on if the caller may not even see the platform's side.
 func (a adviser) forOperator(text, command string) Advice {
-	if a.lacks(DestinationsPart) || a.lacks(WorksPart) {
+	if a.LeftOut.Forbids(DestinationsPart) || a.LeftOut.Forbids(WorksPart) {
 		return Advice{Text: "For your platform team: " + strings.ToLower(text[:1]) + text[1:]}
 	}
 	return Advice{text, command}
 }
 
-// troth is a command about the subject.
-func (a adviser) troth(verb string, flags ...string) string {
-	return a.inNamespace(slices.Concat([]string{"troth", verb, a.Subject.Ref()}, flags))
-}
-
 func (a adviser) kubectl(args ...string) string {
-	return a.inNamespace(append([]string{"kubectl"}, args...))
+	return a.Subject.InNamespace(append([]string{"kubectl"}, args...)...)
 }
 
 func (a adviser) kubectlRef() string {
 	kind := a.Subject.Kind
 	return fmt.Sprintf("%s.%s/%s", strings.ToLower(kind.Kind), kind.Group, a.Subject.Name)
-}
-
-func (a adviser) inNamespace(words []string) string {
-	if a.Subject.Namespace != "" {
-		words = append(words, "-n", a.Subject.Namespace)
-	}
-	return command(words...)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./=-]+$`)
-
-// command quotes for a shell, since a pipeline can write any name into a status.
-func command(words ...string) string {
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
 }

@@ -24,7 +24,7 @@ func outputsOf(seen *Seen) (outputs []Output) {
 	for i := range seen.Destinations {
 		destinations[seen.Destinations[i].Name] = &seen.Destinations[i]
 	}
-	if seen.lacks(WorksPart) || seen.lacks(PlacementsPart) {
+	if seen.LeftOut.Lacks(WorksPart) || seen.LeftOut.Lacks(PlacementsPart) {
 		return summedUp(seen, destinations)
 	}
 	for i := range seen.Works {

@@ -54,9 +54,8 @@ func Stages(s *request.Subject) []Stage {
 // workflowStanding also reports whether the deliveries are of this workflow's output, and not of the one before.
 func workflowStanding(s *request.Subject) (_ Standing, moved bool) {
 	verdict, all := s.Verdict(), pipelinesOf(s, nil)
-	switch verdict.Reason {
-	case request.PendingReason, api.PausedReason, api.RestoringReason, api.PromiseUnavailableReason, api.VersionUnavailableReason, api.InvalidPromiseReason:
-		if verdict.Ready == metav1.ConditionFalse {
+	if verdict.Reason == request.PendingReason || request.HoldsRunsBack(verdict.Reason) {
+		if verdict.Readiness == metav1.ConditionFalse {
 			return Standing{Failed, verdict.Message}, false
 		}
 		return Standing{Pending, bare(verdict.Message)}, false

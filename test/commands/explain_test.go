@@ -15,7 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
-	"github.com/troth-platform/troth/internal/catalog"
+	"github.com/troth-platform/troth/controllers/workflow"
+	"github.com/troth-platform/troth/internal/caller"
 	"github.com/troth-platform/troth/internal/draw"
 	"github.com/troth-platform/troth/internal/request"
 	"github.com/troth-platform/troth/internal/terminal"
@@ -25,6 +26,8 @@ import (
 
 const (
 	deleted      = `deletionTimestamp: "2026-01-01T00:00:00Z", finalizers: [troth.dev/cleanup]`
+	suspended    = `labels: {kratix.io/workflow-suspended: "true"}`
+	rerun        = `labels: {kratix.io/manual-reconciliation: "true"}`
 	abandonHint  = "; if the worker is lost for good, annotate its Destination troth.dev/abandon=true"
 	crashedCause = "container \"main\" exited with code 3: first\nlast"
 )
@@ -45,7 +48,7 @@ func onlyReady(status, reason, message string) string {
 // asRequester has seen only the request.
 func asRequester(subject *request.Subject) *trace.Seen {
 	seen := &trace.Seen{Subject: subject}
-	for _, part := range []string{trace.RunsPart, trace.WorksPart, trace.DestinationsPart} {
+	for _, part := range []caller.Part{trace.RunsPart, trace.WorksPart, trace.DestinationsPart} {
 		seen.LeftOut.Note(part, apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no")))
 	}
 	return seen
@@ -55,7 +58,7 @@ func asRequester(subject *request.Subject) *trace.Seen {
 func asOperator(subject *request.Subject) *trace.Seen {
 	store := api.StateStoreReference{Kind: "GitStateStore", Name: "default"}
 	seen := &trace.Seen{
-		Subject: subject, Catalog: &catalog.Catalog{Items: []catalog.Offer{{Name: "cache", Kind: "Cache"}}},
+		Subject: subject, Parts: []request.Address{{Kind: schema.GroupVersionKind{Kind: "Cache"}, Word: "cache", ObjectKey: client.ObjectKey{Namespace: "shop", Name: "hot"}}},
 		Works: decoded[[]api.Work](`[{metadata: {namespace: shop, name: w, labels: {kratix.io/pipeline-name: render}}, spec: {promiseName: db, resourceName: orders,
   workloadGroups: [{id: abcdef, directory: ., destinationSelectors: [{source: resource-workflow, matchLabels: {environment: dev}}]}]}}]`),
 		Destinations: decoded[[]api.Destination](`[{metadata: {name: edge, labels: {environment: dev}}, spec: {path: edge, stateStoreRef: {kind: GitStateStore, name: default}}},
@@ -98,10 +101,16 @@ var _ = DescribeTable("the verdict on a request",
 	Entry("believes no success of an earlier generation", "", strings.Replace(onlyReady("True", "Healthy", ""), ": 2", ": 1", 1), "Pending", false),
 	Entry("believes no failure from before a rerun", `labels: {kratix.io/manual-reconciliation: "true"}`, onlyReady("False", "PipelineFailed", ""), "Pending", false),
 	Entry("says what holds a rerun back", `labels: {kratix.io/manual-reconciliation: "true"}`, onlyReady("Unknown", "Paused", ""), "Paused", true),
+	Entry(nil, rerun, onlyReady("False", "ConversionFailed", ""), "ConversionFailed", false),
+	Entry(nil, rerun, onlyReady("Unknown", "Installing", ""), "Installing", false),
+	Entry("knows that a rerun ends the wait for a backup", rerun, onlyReady("Unknown", "Restoring", ""), "Pending", false),
+	Entry("believes no pause whose label has gone", "", onlyReady("Unknown", "Paused", workflow.PausedMessage), "Pending", false),
+	Entry("believes in its Promise's pause", "", onlyReady("Unknown", "Paused", workflow.PromisePausedMessage), "Paused", true),
+	Entry("believes no suspension whose label has gone", "", pipelinesIn("a Suspended")+", "+onlyReady("Unknown", "Suspended", ""), "Pending", false),
 	Entry("heeds a pipeline's own Ready", "", onlyReady("True", "Healthy", "")+`, conditions: [{type: Ready, status: "False"}]`, "PipelineNotReady", false),
 	Entry("believes no status once the platform has let go", `deletionTimestamp: "2026-01-01T00:00:00Z", finalizers: [a/b]`, onlyReady("True", "Healthy", ""), "Deleting", false),
-	Entry("halts at a suspension", "", pipelinesIn("a Suspended")+", "+onlyReady("Unknown", "Suspended", ""), "Suspended", true),
-	Entry("goes on if the suspension has a retry", "", pipelinesIn(`a Suspended, nextRetryAt: "2026-01-01T00:00:00Z"`)+", "+onlyReady("Unknown", "Suspended", ""), "Suspended", false),
+	Entry("halts at a suspension", suspended, pipelinesIn("a Suspended")+", "+onlyReady("Unknown", "Suspended", ""), "Suspended", true),
+	Entry("goes on if the suspension has a retry", suspended, pipelinesIn(`a Suspended, nextRetryAt: "2026-01-01T00:00:00Z"`)+", "+onlyReady("Unknown", "Suspended", ""), "Suspended", false),
 )
 
 var _ = DescribeTable("the stages",
@@ -119,6 +128,7 @@ var _ = DescribeTable("the stages",
 		", troth: {steps: [{name: a, reason: StepWaiting}], destinations: [{name: edge, state: Progressing}], "+verdictOf("Unknown", "Progressing", "")+"}", "Active Done Done Active"),
 	Entry("of a run that is being retried", pipelineIn("configure", "Running", "PipelineFailing", crashedCause), "Failed Pending Pending Pending"),
 	Entry("of an unavailable Promise's request", onlyReady("False", "PromiseUnavailable", ""), "Failed Pending Pending Pending"),
+	Entry("of a request that cannot be converted", pipelinesIn("a Succeeded")+", "+onlyReady("False", "ConversionFailed", ""), "Failed Pending Pending Pending"),
 	Entry("with no Destination", deliveredAs("False", "", api.DeliveryNoDestination, "none"), "Done Failed Pending Pending"),
 	Entry("while a Destination is chosen", deliveredAs("Unknown", "", api.DeliveryWriting, ""), "Done Active Active Pending"),
 	Entry("with a store that is down", deliveredAs("False", "edge", api.DeliveryWriteFailed, "503"), "Done Done Failed Pending"),
@@ -150,13 +160,19 @@ var _ = DescribeTable("the cause and the next step",
 	Entry("with a store that is down", "", deliveredAs("False", "edge", api.DeliveryWriteFailed, "503"), "edge: 503", "kubectl describe gitstatestore default"),
 	Entry("with a silent worker", "", deliveredAs("Unknown", "edge", api.DeliveryWorkerSilent, "silent"), "edge: silent", "troth worker list"),
 	Entry("of a compound request", "", deliveredAs("False", "edge", api.DeliveryUnhealthy, "Cache shop/hot: broken"), "edge: Cache shop/hot: broken", "troth explain cache/hot -n shop"),
-	Entry("of a pipeline that waits for a part which has failed", "", pipelinesIn("a Succeeded", "b Suspended")+
+	Entry("of a pipeline that waits for a part which has failed", suspended, pipelinesIn("a Succeeded", "b Suspended")+
 		`, troth: {destinations: [{name: edge, state: Unhealthy, message: "Cache shop/hot: broken"}], `+verdictOf("Unknown", "Suspended", "b waits")+"}",
 		"b waits\nMeanwhile, earlier output is stuck: edge: Cache shop/hot: broken", "troth explain cache/hot -n shop"),
 	Entry("of a lost worker", deleted, removedAs(api.DeliveryRemoving, "silent"+abandonHint), "edge: silent", "troth worker remove edge --lost"),
 	Entry("quotes a name that a pipeline has forged", deleted, strings.Replace(removedAs(api.DeliveryRemoving, "silent"+abandonHint), "name: edge", `name: "a'; b"`, 1),
 		"edge: silent", `troth worker remove 'a'\''; b' --lost`),
 )
+
+var _ = It("takes nobody for a requester because a read has failed", func() {
+	seen := &trace.Seen{Subject: ordersWith("", "")}
+	seen.LeftOut.Note(trace.DestinationsPart, errors.New("connection refused"))
+	Expect(trace.Explain(seen).Next).To(ConsistOf(HaveField("Command", "troth doctor")))
+})
 
 var _ = It("parts a failed container's log from the cause", func() {
 	Expect(trace.CauseOf(ordersWith("", pipelineIn("configure", "Failed", "PipelineFailed", crashedCause))).Log).To(Equal([]string{"first", "last"}))

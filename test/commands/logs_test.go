@@ -12,16 +12,19 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/internal/caller"
 	"github.com/troth-platform/troth/internal/draw"
 	"github.com/troth-platform/troth/internal/request"
@@ -38,6 +41,8 @@ type kubelets struct {
 	// logs are by pod/container.
 	logs      map[string]string
 	forbidden bool
+	// served counts the lines of logs that were sent.
+	served int
 }
 
 func (k *kubelets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -49,7 +54,13 @@ func (k *kubelets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case k.forbidden:
 		http.Error(w, "pods is forbidden", http.StatusForbidden)
 	case isLog:
-		_, _ = io.WriteString(w, k.logs[pod+"/"+r.URL.Query().Get("container")])
+		for line := range strings.Lines(k.logs[pod+"/"+r.URL.Query().Get("container")]) {
+			// Only a warm pod's lines start with a time, and such times sort as text.
+			if line >= r.URL.Query().Get("sinceTime") {
+				k.served++
+				_, _ = io.WriteString(w, line)
+			}
+		}
 	default:
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 		_ = json.NewEncoder(w).Encode(corev1.PodList{Items: slices.DeleteFunc(slices.Clone(k.pods), func(pod corev1.Pod) bool { //nolint:errchkjson // A fault fails the reader.
@@ -87,7 +98,19 @@ var _ = Describe("reading logs", func() {
 		return decoded[corev1.Pod](`{metadata: {name: ` + pipeline + `, labels: {troth.dev/run: warm, troth.dev/pool: p, kratix.io/promise-name: db, kratix.io/pipeline-name: ` + pipeline + `}},
   spec: {containers: [{name: main}]}, status: {containerStatuses: [{name: main, containerID: c}]}}`)
 	}
-	marked := func(run int64, line string) string { return "[shop/orders " + id(run) + "] " + line + "\n" }
+	midnight := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	at := func(minute int) string { return midnight.Add(time.Duration(minute) * time.Minute).Format(time.RFC3339) }
+	marked := func(minute int, run int64, line string) string {
+		return at(minute) + " [shop/orders " + id(run) + "] " + line + "\n"
+	}
+	// others is a line of another request's for each minute.
+	others := func(from, to int) string {
+		var lines strings.Builder
+		for minute := from; minute < to; minute++ {
+			lines.WriteString(at(minute) + " [bank/orders x] secret\n")
+		}
+		return lines.String()
+	}
 	read := func(subject *request.Subject, options runlog.Options) (result outcome) {
 		var lines, notes strings.Builder
 		sink := &draw.Logs{Lines: &lines, Notes: terminal.Screen{Writer: &notes}}
@@ -140,14 +163,45 @@ var _ = Describe("reading logs", func() {
 
 	It("picks a warm run's lines from among other requests', and follows them", func() {
 		nodes.pods = []corev1.Pod{warmPod("a"), warmPod("b")}
-		nodes.logs = map[string]string{"a/main": marked(1, "from a") + "[bank/orders x] secret\n", "b/main": marked(2, "suspended") + marked(3, "from b")}
+		nodes.logs = map[string]string{"a/main": marked(0, 1, "from a") + others(0, 1), "b/main": others(0, 1000) + marked(1000, 2, "suspended") + marked(1000, 3, "from b")}
 		later.next = append(later.next, func() *request.Subject {
 			nodes.Lock()
 			defer nodes.Unlock()
-			nodes.logs["b/main"] += "[bank/orders x] secret\n" + marked(3, "more")
+			nodes.logs["b/main"] += marked(1000, 3, "more") + others(1001, 1002)
 			return after(3, "Healthy", "", "a Succeeded", "b Succeeded")
 		})
 		Expect(read(after(3, "PipelineRunning", "", "a Succeeded", "b Running"), runlog.Options{Follow: true}).Out).To(Equal("from a\nfrom b\nmore\n"))
+		Expect(nodes.served).To(BeNumerically("<", 1020), "the second look starts where the first ended")
+	})
+
+	DescribeTable("finds the start of a warm run that has ended", func(began, mostServed int) {
+		nodes.pods = []corev1.Pod{warmPod("a")}
+		nodes.logs = map[string]string{"a/main": others(0, began) + marked(began, 1, "first") + marked(1000, 1, "last") + others(1000, 1005)}
+		Expect(read(after(1, "Healthy", "", `a Succeeded, lastTransitionTime: "`+at(1000)+`"`), runlog.Options{}).Out).To(Equal("first\nlast\n"))
+		Expect(nodes.served).To(BeNumerically("<=", mostServed))
+	},
+		Entry("among a few lines, if it was short", 999, 30),
+		Entry("however long it took", 900, 1000),
+	)
+
+	It("tells a follower why a pod cannot start, each time that the cause changes", func() {
+		nodes.pods = []corev1.Pod{jobPod("a", 1, "a", "{name: main, state: {waiting: {}}}")}
+		stuck := func(cause string) *request.Subject {
+			subject := after(1, "PipelineFailing", cause, "a Running")
+			Expect(unstructured.SetNestedField(subject.Object.Object, cause, "status", "troth", "ready", "message")).To(Succeed())
+			return request.SubjectOf(subject.Address, subject.Object)
+		}
+		later.next = append(later.next, func() *request.Subject { return stuck("no image") }, func() *request.Subject { return stuck("no Secret") },
+			func() *request.Subject { return after(1, "PipelineFailed", "", "a Failed") })
+		Expect(read(stuck("no image"), runlog.Options{Follow: true}).Err).To(And(HavePrefix("no image\nno Secret\nNo log"), HaveSuffix("troth explain db/orders -n shop")))
+	})
+
+	It("shows a follower nothing from before a pause that has just ended", func() {
+		nodes.pods, nodes.logs = []corev1.Pod{jobPod("old", 1, "a", ended), jobPod("new", 2, "a", ended)}, map[string]string{"old/main": "old\n", "new/main": "new\n"}
+		resumed := after(1, "Paused", "", "a Succeeded")
+		resumed.Status.Troth.Ready.Message = workflow.PausedMessage
+		later.next = append(later.next, func() *request.Subject { return after(2, "Healthy", "", "a Succeeded") })
+		Expect(read(resumed, runlog.Options{Follow: true}).Out).To(Equal("new\n"))
 	})
 
 	It("makes do with the status if the pod has gone, or may not be read", func() {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/internal/caller"
 	"github.com/troth-platform/troth/internal/catalog"
 	"github.com/troth-platform/troth/internal/draw"
@@ -34,10 +35,15 @@ const databaseSpec = `{type: object, properties: {
 
 func offerWith(name, group, spec string) catalog.Offer {
 	GinkgoHelper()
-	return catalog.OfferOf(new(decoded[api.Promise](fmt.Sprintf(`{metadata: {name: %s}, status: {status: Available}, spec: {api: {
+	return catalog.OfferOf(promiseWith(name, group, spec))
+}
+
+func promiseWith(name, group, spec string) *api.Promise {
+	GinkgoHelper()
+	return new(decoded[api.Promise](fmt.Sprintf(`{metadata: {name: %s}, status: {status: Available}, spec: {api: {
   apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: databases.%[2]s}, spec: {group: %[2]s, scope: Namespaced,
   names: {kind: Database, plural: databases, shortNames: [dbs]}, versions: [{name: v1, served: true, storage: true,
-  schema: {openAPIV3Schema: {type: object, description: A database., properties: {spec: %[3]s}}}}]}}}}`, name, group, spec))))
+  schema: {openAPIV3Schema: {type: object, description: A database., properties: {spec: %[3]s}}}}]}}}}`, name, group, spec)))
 }
 
 // drafted applies --set arguments, and --unset for those that start with a dash, to a stored spec if there is one.
@@ -93,6 +99,7 @@ var _ = Describe("setting a request's fields", func() {
 		Expect(err).To(MatchError(ContainSubstring(message)))
 	},
 		Entry(nil, "", "spec.replica: unknown field; did you mean replicas?", "replica=1"),
+		Entry(nil, "", "troth catalog db -n shop", "replica=1"),
 		Entry(nil, "", "did you mean large?", "size=lrage"),
 		Entry(nil, "", "spec.public: must be true or false", "public=yes"),
 		Entry(nil, "", "spec.share: must be a number", "share=NaN"),
@@ -141,10 +148,16 @@ var _ = Describe("the catalog", func() {
 		Expect(offer).To(And(HaveField("Kind", "Database"), HaveField("Status", "Unavailable"), HaveField("Message", "broken"), HaveField("API", BeNil())))
 	})
 
+	It("keeps the version that is stored while an edit of it is held back", func() {
+		promise := promiseWith("db", "example.com", "{}")
+		promise.Status.PromiseSummary = api.PromiseSummary{Status: api.PromiseUnavailable, Kind: "Database", APIVersion: "example.com/v0"}
+		Expect(catalog.OfferOf(promise).APIVersion).To(Equal("example.com/v0"))
+	})
+
 	It("describes the fields, the required ones first, by the paths that --set takes", func() {
 		offer := offerWith("db", "example.com", strings.Replace(databaseSpec, "properties:", "required: [version, size], properties:", 1))
 		var drawn strings.Builder
-		draw.Offer(terminal.Screen{Writer: &drawn}, offer.Describe())
+		draw.Offer(terminal.Screen{Writer: &drawn}, offer.Describe(), "shop")
 		Expect(drawn.String()).To(Equal(`db
 A database.
 Kind Database, in example.com/v1
@@ -166,7 +179,7 @@ Fields
     users[].admin  boolean
 
 Request one
-  troth request db NAME --set version=STRING --wait
+  troth request db NAME --set version=STRING --wait -n shop
 `))
 	})
 })
@@ -181,12 +194,14 @@ var _ = DescribeTable("steering a workflow",
 		}
 	},
 	Entry("reruns", request.Rerun, "", "", "kratix.io/manual-reconciliation=true"),
-	Entry("refuses to rerun what is paused", request.Rerun, `kratix.io/paused: "true"`, "", "troth resume db/orders"),
+	Entry("refuses to rerun what is paused", request.Rerun, `kratix.io/paused: "true"`, "", "troth resume db/orders -n shop "),
 	Entry("reruns the requests only of a Promise", request.RerunRequests, "", "", "troth rerun promise/db --requests"),
 	Entry("pauses", request.Pause, `kratix.io/paused: "false"`, "", "kratix.io/paused=true"),
 	Entry("ends a pause before a suspension", request.Resume, `kratix.io/paused: "true", kratix.io/workflow-suspended: "true"`, "", "kratix.io/paused="),
 	Entry("ends a suspension", request.Resume, `kratix.io/workflow-suspended: "true"`, "", "kratix.io/workflow-suspended="),
 	Entry("points at a paused Promise", request.Resume, "", onlyReady("Unknown", "Paused", ""), "troth resume promise/db"),
+	Entry("refuses to rerun under a paused Promise", request.Rerun, "", onlyReady("Unknown", "Paused", workflow.PromisePausedMessage), "troth resume promise/db"),
+	Entry("reruns what has just been resumed", request.Rerun, "", onlyReady("Unknown", "Paused", workflow.PausedMessage), "kratix.io/manual-reconciliation=true"),
 	Entry("has nothing to resume", request.Resume, "", "", "="),
 )
 

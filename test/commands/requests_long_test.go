@@ -189,15 +189,37 @@ var _ = Describe("the commands for requests, on a platform", Ordered, ContinueOn
 		Expect(s.Runs(shop)()).To(Equal(before + 2))
 
 		Expect(succeeds(requester, "pause", "thing/shop")).To(Equal("thing/shop paused\n"))
-		Expect(as(requester, "request", "thing", "shop", "--set", "size=small", "--wait")).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("troth resume thing/shop"))))
+		Expect(as(requester, "request", "thing", "shop", "--set", "size=small", "--wait")).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("troth resume thing/shop -n "+s.ID))))
 		Expect(as(requester, "rerun", "thing/shop").Err).To(ContainSubstring("is paused"))
 		Expect(s.Runs(shop)()).To(Equal(before + 2))
 		succeeds(requester, "resume", "thing/shop")
-		s.AwaitReady(shop)
+		succeeds(requester, "request", "thing", "shop", "--wait")
 
 		succeeds(operator, "rerun", "promise/"+s.ID, "--requests")
 		Eventually(s.Runs(shop)).Should(Equal(before + 6))
 		s.AwaitReady(shop)
+
+		succeeds(operator, "pause", "promise/"+s.ID)
+		Eventually(s.Ready(shop)).Should(ContainSubstring("from its Promise"))
+		Expect(as(requester, "rerun", "thing/shop")).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("troth resume promise/"+s.ID))))
+		succeeds(operator, "resume", "promise/"+s.ID)
+		succeeds(operator, "request", "thing", "shop", "--wait")
+	})
+
+	It("uses the storage version for someone who may not read the Promise", func() {
+		group, versioned := "versioned."+s.ID+".example.com", s.NewPromise()
+		versioned.Name += "-versioned"
+		versioned.Spec.API = new(scene.Raw(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: boxes.%[1]s},
+  spec: {group: %[1]s, scope: Namespaced, names: {kind: Box, plural: boxes}, versions: [
+    {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {old: {type: string}}}}}}},
+    {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object}}}}}]}}`, group)))
+		s.Create(versioned)
+		s.AwaitReady(versioned)
+		meta, packer := metav1.ObjectMeta{Namespace: s.ID, Name: "packer"}, []string{"--as", "packer"}
+		s.Create(&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{APIGroups: []string{group}, Resources: []string{"boxes"}, Verbs: []string{"get", "create"}}}})
+		s.Create(&rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: meta.Name}, Subjects: []rbacv1.Subject{{Kind: "User", Name: "packer"}}})
+		Eventually(func() string { return as(packer, "catalog", "box").Out }).Should(ContainSubstring(group + "/v1"))
+		Expect(succeeds(packer, "request", "box", "one", "--set", "old=kept", "--dry-run", "-o", "yaml")).To(And(ContainSubstring(group+"/v1"), ContainSubstring("old: kept")))
 	})
 
 	It("waits for someone who may not watch", func() {

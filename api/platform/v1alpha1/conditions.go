@@ -31,6 +31,7 @@ const (
 	SuspendedReason          = "Suspended"
 	PausedReason             = "Paused"
 	RestoringReason          = "Restoring"
+	InstallingReason         = "Installing"
 	ContestedReason          = "Contested"
 	DeletingReason           = "Deleting"
 )

@@ -56,6 +56,11 @@ func ShortfallOf(request *unstructured.Unstructured) *Shortfall {
 	return &shortfall
 }
 
+// WouldLoseData is true of a request that any write would store at a version which cannot hold it.
+func WouldLoseData(request *unstructured.Unstructured) bool {
+	return recorded(request).Lossy && request.GetDeletionTimestamp() == nil
+}
+
 // MarkedFrom gives the version that a request was converted from, if that fell short, even if it has been mended since.
 func MarkedFrom(request *unstructured.Unstructured) string { return recorded(request).From }
 

@@ -49,10 +49,14 @@ var _ = Describe("a warm run", func() {
 			Expect(p.results["r7"][0].Metadata).To(Equal(map[string][]byte{bundle.StatusFile: []byte("message: r7\n")}))
 		})
 		Expect(p.costs()).To(Equal([2]int{1, 1}))
-		Eventually(func() (string, error) {
+		Eventually(func() string {
 			var log strings.Builder
-			_, err := copyMarked(&log, strings.NewReader(string(p.log.Contents())), []byte(nameOf(runOf(pipeline, "r7").Ref).LogPrefix()))
-			return log.String(), err
+			for line := range strings.Lines(string(p.log.Contents())) {
+				if own, marked := strings.CutPrefix(line, nameOf(runOf(pipeline, "r7").Ref).LogPrefix()); marked {
+					log.WriteString(own)
+				}
+			}
+			return log.String()
 		}).Should(And(ContainSubstring("hello\n"), HaveLen(len("hello\n")+2*len("troth: exited with code 0\n"))))
 	})
 
