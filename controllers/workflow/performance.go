@@ -44,7 +44,7 @@ func (f *performance) ended() bool { return f.result.Outcome != Succeeded }
 
 func (f *performance) workflow(ctx context.Context) error {
 	s, p := f.s, f.p
-	folder, err := layout.GroupDir(s.namespace(), s.Owner.Promise, s.Owner.Name, "", "")
+	folder, err := layout.GroupDir(s.namespace(), s.Owner.Promise, f.result.request, "", "")
 	if f.result.Folder = path.Dir(folder); err != nil {
 		return err
 	}
@@ -176,6 +176,9 @@ func (f *performance) settle(ctx context.Context, pipeline *api.Pipeline, unawai
 		if err != nil {
 			f.end(Failed, stepFailure(name, err.Error()).Message)
 			return nil
+		}
+		if f.published[name] != nil {
+			f.result.pipeline(name).Carries = pipeline.Spec.Webhook != nil || evaluation.Waiting != ""
 		}
 		if err := f.save(); err != nil {
 			return err

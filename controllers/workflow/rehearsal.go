@@ -54,6 +54,28 @@ type Part struct {
 	Delete  bool
 	// Published is what compositions and hooks start from, by pipeline.
 	Published map[string]*pipelines.Output
+	// Works are those of all requests of its name, and Earlier the namespaces of such requests that are made before it. They decide its folder.
+	Works   []api.Work
+	Earlier []string
+}
+
+// folder is what stands for the request's name in a store's paths.
+func (p Part) folder(s *Subject) string {
+	if s.Owner.IsPromise() {
+		return ""
+	}
+	works := slices.Clone(p.Works)
+	for _, namespace := range p.Earlier {
+		other := pipelines.Owner{Promise: s.Owner.Promise, Namespace: namespace, Name: s.Owner.Name}
+		if other == s.Owner || s.Definition.PipelineNamespace == "" {
+			break
+		}
+		if !slices.ContainsFunc(p.Works, func(work api.Work) bool { return work.Namespace == s.namespace() && owns(other, &work) }) {
+			// By then it has a Work, which has taken the plain name if that was free.
+			works = append(works, api.Work{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace()}})
+		}
+	}
+	return cmp.Or(folderFor(s.Owner, s.namespace(), works), s.Owner.Name)
 }
 
 // NewRehearsal fails for a Promise that the platform would call invalid.
@@ -78,7 +100,7 @@ func (r *Rehearsal) Play(ctx context.Context, stage Stage, part Part) (*Rehearse
 	}
 	play := &performance{
 		Stage: stage, s: s, p: progress{&s.Status, s.Object.GetGeneration(), RehearsalTime}, began: time.Now().Truncate(time.Second),
-		published: map[string]*pipelines.Output{}, result: &Rehearsed{Owner: s.Owner, Action: s.action(), Outcome: Succeeded},
+		published: map[string]*pipelines.Output{}, result: &Rehearsed{Owner: s.Owner, Action: s.action(), Outcome: Succeeded, request: part.folder(s)},
 	}
 	maps.Copy(play.published, part.Published)
 	if err := cmp.Or(play.workflow(ctx), ctx.Err()); err != nil {

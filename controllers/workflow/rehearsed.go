@@ -35,12 +35,17 @@ type Rehearsed struct {
 	Unreached []string
 	// Status is the part that pipelines have set.
 	Status map[string]any
+
+	// request is the last part of a request's Folder.
+	request string
 }
 
 // RehearsedPipeline is what one Work would hold.
 type RehearsedPipeline struct {
 	Name   string
 	Groups []RehearsedGroup
+	// Carries is true if it may hold on to files of its earlier output, and so lacks any that it was not given.
+	Carries bool
 	// Connection is the Secret that it would keep beside the request, if any.
 	Connection *pipelines.Connection
 }
@@ -70,7 +75,7 @@ func (r *Rehearsed) publish(s *Subject, name string, groups []pipelines.Group) e
 	entry.Groups = nil
 	for _, group := range groups {
 		listed := emptyGroup(s, group)
-		folder, err := layout.GroupDir(s.namespace(), s.Owner.Promise, s.Owner.Name, name, listed.ID)
+		folder, err := layout.GroupDir(s.namespace(), s.Owner.Promise, r.request, name, listed.ID)
 		if err != nil {
 			return err
 		}

@@ -32,6 +32,8 @@ const (
 	expectedFolder = "expected"
 )
 
+var caseFiles = []string{caseFile, requestFile, observedFile, platformFile, expectedFile}
+
 // settings is a case.yaml.
 type settings struct {
 	// Description is for the reader.
@@ -66,6 +68,11 @@ func readSettings(dir string) (read settings, _ error) {
 	name := filepath.Join(dir, caseFile)
 	if err := decodeFile(name, &read); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return read, err
+	}
+	for _, file := range misnamed(dir, caseFiles...) {
+		if file[0] != filepath.Clean(read.Request) {
+			return read, fmt.Errorf("%s would not be read; rename it to %s", filepath.Join(dir, file[0]), file[1])
+		}
 	}
 	switch {
 	case !slices.Contains([]string{"", api.WorkTypeResource, api.WorkTypePromise}, read.Workflow):
@@ -176,9 +183,20 @@ func find(name string) (suites []Suite, _ error) {
 
 // isCase tells a case from the folders of other tools' tests.
 func isCase(dir string) bool {
-	return slices.ContainsFunc([]string{caseFile, requestFile, expectedFile, expectedFolder, observedFile, platformFile}, func(name string) bool {
-		return exists(filepath.Join(dir, name))
-	})
+	return exists(filepath.Join(dir, expectedFolder)) || len(misnamed(dir, caseFile, requestFile)) > 0 ||
+		slices.ContainsFunc(caseFiles, func(name string) bool { return exists(filepath.Join(dir, name)) })
+}
+
+// misnamed gives the files of dir that seem meant to have one of some names, each with that name.
+func misnamed(dir string, names ...string) (found [][2]string) {
+	entries, _ := os.ReadDir(dir) // What is no folder has none.
+	for _, entry := range entries {
+		stem, extension, _ := strings.Cut(strings.ToLower(entry.Name()), ".")
+		if meant := stem + ".yaml"; meant != entry.Name() && slices.Contains(names, meant) && slices.Contains([]string{"yaml", "yml", "json"}, extension) {
+			found = append(found, [2]string{entry.Name(), meant})
+		}
+	}
+	return found
 }
 
 func isHidden(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") }

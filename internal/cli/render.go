@@ -110,8 +110,9 @@ func (f *renderFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	var failed error
+	namesakes := render.Namesakes{}
 	for i, request := range requests {
-		job.Request = request
+		job.Request, job.Earlier = request, namesakes.Before(request)
 		result, err := renderer.Render(ctx, job)
 		if err == nil && f.dir != "" {
 			err = render.Write(f.dir, result)

@@ -86,8 +86,7 @@ func Refresh(ctx context.Context, store *images.Store, dir string, promise *api.
 		if stored, err := store.Get(ctx, images.Request{Name: target.Image, Policy: corev1.PullNever}); err == nil {
 			built := stored.Config.Labels[sourceLabel]
 			stored.Release()
-			// A package of a larger module also changes with what is outside its folder.
-			if partOfModule := target.has(goMain) && !target.has("go.mod"); built == "" || built == source && !partOfModule {
+			if built == "" || built == source && !target.reachesOut() {
 				continue
 			}
 		}

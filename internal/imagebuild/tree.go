@@ -79,19 +79,35 @@ func (t *tree) add(from, to string) error {
 	return nil
 }
 
-func (t *tree) addFolder(from, to string, leaveOut func(name string) bool) error {
-	return fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case name != "." && leaveOut(entry.Name()):
-			if entry.IsDir() {
-				return fs.SkipDir
-			}
-			return nil
+// addFolder follows links, also to folders. above are the folders that led to this one.
+func (t *tree) addFolder(from, to string, leaveOut func(name string) bool, above ...fs.FileInfo) error {
+	folder, err := os.Stat(from)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(above, func(other fs.FileInfo) bool { return os.SameFile(other, folder) }) {
+		return fmt.Errorf("%s leads back to a folder that holds it; remove the link, or link to just what the pipeline needs", from)
+	}
+	entries, err := os.ReadDir(from)
+	if err != nil {
+		return err
+	}
+	above = append(above, folder)
+	for _, entry := range entries {
+		if leaveOut(entry.Name()) {
+			continue
 		}
-		return t.add(filepath.Join(from, name), path.Join(to, name))
-	})
+		source, target := filepath.Join(from, entry.Name()), path.Join(to, entry.Name())
+		if info, _ := os.Stat(source); info != nil && info.IsDir() {
+			err = t.addFolder(source, target, leaveOut, above...)
+		} else {
+			err = t.add(source, target)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // write makes a layer. It is gzip with no compression, since the image never leaves this machine.

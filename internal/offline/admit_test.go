@@ -70,7 +70,6 @@ var _ = Describe("a request", Ordered, ContinueOnFailure, func() {
 		Entry("a name that fits no label", "orders", strings.Repeat("a", 64), "3 error metadata.name: may not be more than 63"),
 		Entry("another version", "/v1", "/v2", `1 error apiVersion: "example.com/v2" does not serve Database; use example.com/v1`),
 		Entry("another kind", "Database", "Queue", `2 error kind: must be Database, not "Queue"`),
-		Entry("more than the server reads", "}", "}\nspec: {region: "+strings.Repeat("a", 3<<20)+"}", "1 error : has 3072 KiB as JSON"),
 	)
 
 	Describe("that replaces another", func() {

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -31,6 +32,8 @@ type delivered struct {
 	published map[string]*pipelines.Output
 	observed  []*unstructured.Unstructured
 	types     []kinds.Type
+	// works include those of its namesakes in other namespaces.
+	works []api.Work
 	// unreported are the pipelines that read their worker, and whose answers are not at hand.
 	unreported []string
 }
@@ -50,6 +53,7 @@ func (p *previewer) delivered(ctx context.Context, one subject) (*delivered, err
 		if err := p.cluster.List(ctx, &works, client.InNamespace(namespace), selector); err != nil {
 			return nil, err
 		}
+		live.works = append(live.works, works.Items...)
 		for i := range works.Items {
 			work := &works.Items[i]
 			if owner, _ := workflow.OwnerOf(work); owner != one.owner || work.DeletionTimestamp != nil || workflow.Labelled(work, api.DryRunLabel) {
@@ -65,6 +69,10 @@ func (p *previewer) delivered(ctx context.Context, one subject) (*delivered, err
 
 func (p *previewer) readWork(ctx context.Context, work *api.Work, live *delivered) (err error) {
 	pipeline, opened := work.Labels[api.PipelineNameLabel], map[string]map[string][]byte{}
+	request := work.Spec.ResourceName
+	if request != "" {
+		request = cmp.Or(work.Annotations[api.FolderAnnotation], request)
+	}
 	for i := range work.Spec.WorkloadGroups {
 		group := &work.Spec.WorkloadGroups[i]
 		files, err := workload.Unpack(ctx, p.cluster, work.Namespace, group)
@@ -74,7 +82,7 @@ func (p *previewer) readWork(ctx context.Context, work *api.Work, live *delivere
 		if err != nil {
 			return err
 		}
-		folder, err := layout.GroupDir(work.Namespace, work.Spec.PromiseName, work.Spec.ResourceName, pipeline, group.ID)
+		folder, err := layout.GroupDir(work.Namespace, work.Spec.PromiseName, request, pipeline, group.ID)
 		if err != nil {
 			return err
 		}

@@ -65,27 +65,32 @@ func (e *Effect) compare(live map[string][]workflow.RehearsedGroup, result *work
 			wanted[group.Folder] = group.Labels
 		}
 	}
+	// A step is not given its sealed files, so their absence says nothing if it may have kept them.
+	carried := map[string]bool{}
 	for _, pipeline := range slices.Sorted(maps.Keys(live)) {
 		// The platform removes a pipeline's output only once the workflow has succeeded without it.
-		reached := slices.ContainsFunc(result.Pipelines, func(one workflow.RehearsedPipeline) bool { return one.Name == pipeline })
-		if !reached && result.Outcome != workflow.Succeeded {
+		at := slices.IndexFunc(result.Pipelines, func(one workflow.RehearsedPipeline) bool { return one.Name == pipeline })
+		if at < 0 && result.Outcome != workflow.Succeeded {
 			continue
 		}
 		for _, group := range live[pipeline] {
-			maps.Copy(before, layout.Under(group.Folder, group.Files))
+			for name, content := range layout.Under(group.Folder, group.Files) {
+				before[name], carried[name] = content, at >= 0 && result.Pipelines[at].Carries
+			}
 			if selector, stays := wanted[group.Folder]; stays && !maps.Equal(selector, group.Labels) {
 				e.Changes = append(e.Changes, Change{Type: Reselected, Path: group.Folder, Message: e.reselection(group.Labels, selector)})
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(before)) {
-		if _, stays := after[name]; stays && seal.IsSealed(before[name]) {
-			e.Incomplete, e.Notes = true, append(e.Notes, name+" is not compared: it holds a Secret, and opening it takes the platform's keys.")
-			delete(before, name)
-			delete(after, name)
-		}
-	}
 	for _, change := range filediff.Between(before, after) {
+		if seal.IsSealed(before[change.Path]) {
+			if change.Verb == filediff.Removed && !carried[change.Path] {
+				e.Changes = append(e.Changes, Change{Type: change.Verb, Path: change.Path, Message: "Not shown: it holds a Secret."})
+			} else {
+				e.Incomplete, e.Notes = true, append(e.Notes, change.Path+" is not compared: it holds a Secret, and opening it takes the platform's keys.")
+			}
+			continue
+		}
 		from, to := "live/"+change.Path, "proposed/"+change.Path
 		switch change.Verb {
 		case filediff.Added:

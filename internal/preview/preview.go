@@ -74,10 +74,12 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	effects := make([]Effect, len(p.subjects))
 	var group errgroup.Group
 	group.SetLimit(runtime.NumCPU())
+	namesakes := render.Namesakes{}
 	for i, one := range p.subjects {
+		earlier := namesakes.Before(one.request)
 		group.Go(func() error {
 			var err error
-			if effects[i], err = p.effectOn(ctx, one); err != nil {
+			if effects[i], err = p.effectOn(ctx, one, earlier); err != nil {
 				effects[i].Error = err.Error()
 			}
 			return ctx.Err()
@@ -140,14 +142,14 @@ func (p *previewer) leave(owner pipelines.Owner, why string) {
 	p.report.Effects = append(p.report.Effects, Effect{Owner: owner, Changes: []Change{}, Notes: []string{why}})
 }
 
-func (p *previewer) effectOn(ctx context.Context, one subject) (Effect, error) {
+func (p *previewer) effectOn(ctx context.Context, one subject, earlier []string) (Effect, error) {
 	effect := Effect{Owner: one.owner, Changes: []Change{}, Notes: one.notes}
 	live, err := p.delivered(ctx, one)
 	if err != nil {
 		return effect, fmt.Errorf("reading what is delivered: %w", err)
 	}
 	result, err := one.renderer.Render(ctx, render.Job{
-		Part:     workflow.Part{Request: one.request, Published: live.published},
+		Part:     workflow.Part{Request: one.request, Published: live.published, Works: live.works, Earlier: earlier},
 		Observed: live.observed, Preview: &render.Preview{Platform: p.platform, Types: live.types},
 	})
 	if err != nil {

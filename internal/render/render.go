@@ -66,6 +66,20 @@ type Job struct {
 	Preview *Preview
 }
 
+// Namesakes has the namespaces of requests so far, by kind and name.
+type Namesakes map[string][]string
+
+// Before takes in a request, which may be nil, and gives a Job's Earlier for it.
+func (n Namesakes) Before(request *unstructured.Unstructured) []string {
+	if request == nil {
+		return nil
+	}
+	key := request.GroupVersionKind().GroupKind().String() + "/" + request.GetName()
+	earlier := n[key]
+	n[key] = append(earlier, cmp.Or(request.GetNamespace(), metav1.NamespaceDefault))
+	return earlier
+}
+
 // Preview is what a dry run takes from a live platform.
 type Preview struct {
 	Platform platform.Backend

@@ -77,7 +77,7 @@ func (c Change) Masked() Texts {
 	if plain := c.Plain(); plain.Withheld != "" {
 		return plain
 	}
-	before, after, ok := redact(c.before, c.after)
+	before, after, ok := redact(c.Path, c.before, c.after)
 	switch {
 	case !ok || c.generating:
 		return Texts{Withheld: "Not shown: it may hold the values of a Secret."}

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/troth-platform/troth/lib/manifest"
+	"github.com/troth-platform/troth/lib/sops"
 )
 
 const (
@@ -25,8 +26,8 @@ var (
 
 // redact gives two versions of a file without the values of their Secrets, and marks
 // those that differ. It reports false if it cannot tell the values from the rest.
-func redact(before, after []byte) (_, _ string, ok bool) {
-	if secretGenerator.Match(before) || secretGenerator.Match(after) {
+func redact(name string, before, after []byte) (_, _ string, ok bool) {
+	if secretGenerator.Match(before) || secretGenerator.Match(after) || escapes(name, before) || escapes(name, after) {
 		return "", "", false
 	}
 	earlier := redactor{values: map[string]any{}}
@@ -39,7 +40,19 @@ func redact(before, after []byte) (_, _ string, ok bool) {
 	return cleanBefore, cleanAfter, errBefore == nil && errAfter == nil
 }
 
+// escapes is true of a file that the platform would seal for a value that redacting leaves in it.
+func escapes(name string, content []byte) bool {
+	if len(sops.Exposed(map[string][]byte{name: content})) == 0 {
+		return false
+	}
+	blanker := redactor{values: map[string]any{}, blank: true}
+	left, err := blanker.file(content)
+	return err != nil || len(blanker.values) == 0 || len(sops.Exposed(map[string][]byte{"file.yaml": []byte(left)})) > 0
+}
+
 type redactor struct {
+	// blank leaves no mark in place of a value.
+	blank bool
 	// values are those that were hidden, by object and field.
 	values, earlier map[string]any
 }
@@ -96,6 +109,9 @@ func (r redactor) hideEach(at string, data any) any {
 
 func (r redactor) hide(at string, value any) string {
 	r.values[at] = value
+	if r.blank {
+		return ""
+	}
 	if was, known := r.earlier[at]; known && !reflect.DeepEqual(was, value) {
 		return hiddenChanged
 	}

@@ -61,6 +61,16 @@ var _ = Describe("troth diff", func() {
 		Expect(json.Unmarshal([]byte(ended.Out), &report)).To(Succeed(), ended.Err)
 		return report.Effects
 	}
+	// allowDana lets a user preview requests, but not read the platform's keys.
+	allowDana := func(request *unstructured.Unstructured) {
+		s.Create(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: s.ID}, Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{api.GroupVersion.Group}, Resources: []string{"promises", "works"}, Verbs: []string{"list"}},
+			{APIGroups: []string{request.GroupVersionKind().Group}, Resources: []string{"things"}, Verbs: []string{"get", "patch"}},
+		}})
+		s.Create(&rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: s.ID}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: s.ID}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: "dana"}},
+		})
+	}
 	const sized = `test "$(field size)" != broken || { echo no such size; exit 1; }
 		echo "size: $(field size)" > size.txt; test -z "$KRATIX_DRY_RUN" || test "$(field size)" != dry || echo "$KRATIX_DRY_RUN" > dry.txt
 		echo "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: $KRATIX_OBJECT_NAMESPACE}, stringData: {user: admin7, password: secret-$(field size)}}" > login.yaml`
@@ -94,16 +104,64 @@ var _ = Describe("troth diff", func() {
 		Expect(things.Items).To(ConsistOf(HaveField("Object", HaveKeyWithValue("spec", map[string]any{"size": "small"}))))
 
 		By("being someone who may not read the platform's keys")
-		s.Create(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: s.ID}, Rules: []rbacv1.PolicyRule{
-			{APIGroups: []string{api.GroupVersion.Group}, Resources: []string{"promises", "works"}, Verbs: []string{"list"}},
-			{APIGroups: []string{request.GroupVersionKind().Group}, Resources: []string{"things"}, Verbs: []string{"get", "patch"}},
-		}})
-		s.Create(&rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: s.ID}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: s.ID}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: "dana"}},
-		})
+		allowDana(request)
 		Eventually(diff).WithArguments(fileOf(s.NewRequest("one", "{size: large}")), "--as", "dana").Should(And(
 			HaveField("Code", 1), HaveField("Out", And(ContainSubstring("+size: large"), Not(ContainSubstring("login")))), HaveField("Err", ContainSubstring("login.yaml is not compared")),
 		))
+	})
+
+	It("shows no generated Secret to someone without the keys, and says which are sure to go", func(ctx SpecContext) {
+		s.Promise(scene.Pipeline("make", `echo "secretGenerator: [{name: db, envs: [db.env], literals: [a=hunter1]}]" > kustomization.yaml
+			if [ "$(field size)" = large ]; then echo password=hunter2 > db.env; else
+			echo "{apiVersion: v1, kind: Secret, metadata: {name: old, namespace: $KRATIX_OBJECT_NAMESPACE}, stringData: {a: hunter3}}" > old.yaml; fi`))
+		request := s.Request("one", "{size: small}")
+		Eventually(func(g Gomega) {
+			var works api.WorkList
+			g.Expect(cluster.Client.List(ctx, &works, client.InNamespace(s.ID))).To(Succeed())
+			g.Expect(works.Items).To(HaveLen(1))
+		}).Should(Succeed())
+		allowDana(request)
+		Eventually(troth).WithArguments("diff", "--kubeconfig", cluster.Kubeconfig, "-f", fileOf(s.NewRequest("one", "{size: large}")), "--as", "dana").Should(And(
+			HaveField("Out", And(MatchRegexp(`Added \S+db.env: Not shown`), MatchRegexp(`Removed \S+old.yaml: Not shown`), Not(ContainSubstring("hunter")))),
+			HaveField("Err", ContainSubstring("kustomization.yaml is not compared")),
+		))
+	})
+
+	It("does not take a sealed file that a step holds on to for removed", func() {
+		s.Promise(step("make", `
+compose:
+  resources:
+  - id: config
+    template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${request.spec.size}"}}
+  - id: login
+    template: {apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {of: "${config.metadata.uid}"}}`))
+		request := s.Request("one", "{size: small}")
+		s.AwaitReady(request)
+		allowDana(request)
+		Eventually(diff).WithArguments(fileOf(s.NewRequest("one", "{size: large}")), "--as", "dana").Should(And(
+			HaveField("Code", 1), HaveField("Out", Not(ContainSubstring("login"))), HaveField("Err", ContainSubstring("login.yaml is not compared")),
+		))
+	})
+
+	It("gives namesakes in one pipelineNamespace the folders that the platform does", func() {
+		promise := s.NewPromise(scene.Pipeline("make", `field size > size.txt`))
+		promise.Spec.Workflows.Config.PipelineNamespace = s.ID
+		s.Create(promise)
+		s.AwaitReady(promise)
+		s.AwaitReady(s.Request("one", "{size: small}"))
+		s.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.ID + "-b"}})
+		namesake := func(size string) *unstructured.Unstructured {
+			request := s.NewRequest("one", "{size: "+size+"}")
+			request.SetNamespace(s.ID + "-b")
+			return request
+		}
+		foretold := effects(diff(fileOf(namesake("small")), "-o", "json"))[0].Changes[0].Path
+		Expect(foretold).To(ContainSubstring("/one-"))
+		made := namesake("small")
+		s.Create(made)
+		s.AwaitReady(made)
+		Expect(git.Files()).To(HaveKey("dev/" + foretold))
+		Expect(effects(diff(fileOf(namesake("large")), "-o", "json"))).To(ConsistOf(HaveField("Changes", ConsistOf(And(HaveField("Type", BeEquivalentTo("Modified")), HaveField("Path", foretold))))))
 	})
 
 	It("foretells a changed Promise's effect on each request that follows it", func(ctx SpecContext) {

@@ -96,6 +96,24 @@ var _ = Describe("troth test", func() {
 		Expect(d.files("tests/one")).To(HaveKeyWithValue("expected/make/backup.yaml", ContainSubstring("u-17")))
 	})
 
+	DescribeTable("fails a case with a file that would not be read", func(name, meant string, others ...string) {
+		for _, file := range append(others, name) {
+			d.write("tests/near/"+file, thing(""))
+		}
+		Expect(d.test("--update")).To(And(HaveField("Code", 1), HaveField("Out", ContainSubstring(name+" would not be read; rename it to "+meant))))
+	},
+		Entry(nil, "request.yml", "request.yaml"),
+		Entry(nil, "request.json", "request.yaml"),
+		Entry(nil, "case.yml", "case.yaml"),
+		Entry(nil, "observed.yml", "observed.yaml", "request.yaml"),
+	)
+
+	It("reads a request of any name that its case gives", func() {
+		d.write("tests/named/request.yml", thing(""))
+		d.write("tests/named/case.yaml", "{request: ./request.yml, expect: {status: {size: small}}}")
+		Expect(d.test()).To(HaveField("Code", 0))
+	})
+
 	Describe("with several cases", func() {
 		BeforeEach(func() {
 			d.write("tests/bad/case.yaml", "{request: ../../request.yaml, expect: {status: {size: <large>}}}")

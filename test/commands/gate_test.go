@@ -8,8 +8,10 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -100,6 +102,30 @@ var _ = Describe("the platform's API, as a rendered pipeline sees it", func() {
 		Entry("for another verb", `permissions: [{apiGroups: [""], resources: [configmaps], verbs: [list]}]`, "shop", false),
 		Entry("for another name", `permissions: [{apiGroups: [""], resources: [configmaps], verbs: [get], resourceNames: [b]}]`, "shop", false),
 		Entry("of an account of its own", "serviceAccount: admin", "other", true),
+	)
+
+	DescribeTable("has the rights that a cluster gives its account", func(ctx SpecContext, code int, review string, want OmegaMatcher) {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			answer := "{}"
+			if r.Method == http.MethodPost {
+				w.WriteHeader(code)
+				answer = review
+			}
+			_, _ = io.WriteString(w, answer)
+		}))
+		DeferCleanup(server.Close)
+		config, mapper := &rest.Config{Host: server.URL}, meta.NewDefaultRESTMapper(nil)
+		mapper.Add(authorizationv1.SchemeGroupVersion.WithKind("SubjectAccessReview"), meta.RESTScopeRoot)
+		cluster, err := client.New(config, client.Options{Mapper: mapper})
+		Expect(err).NotTo(HaveOccurred())
+		live, err := platform.NewLive(config, cluster)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(errorOf(kubernetes.NewForConfigOrDie(asPod(ctx, live, "serviceAccount: admin")).CoreV1().ConfigMaps("shop").Get(ctx, "a", metav1.GetOptions{}))).To(want)
+	},
+		Entry("if it has them", http.StatusCreated, `{"status": {"allowed": true}}`, Succeed()),
+		Entry("and no others", http.StatusCreated, `{"status": {"allowed": false}}`, MatchError(ContainSubstring("rbac.permissions"))),
+		Entry("or says that the user may not ask", http.StatusForbidden, "{}", MatchError(ContainSubstring("shop/admin may get it: you may not create SubjectAccessReviews"))),
 	)
 
 	It("wants a token", func(ctx SpecContext) {

@@ -96,6 +96,39 @@ var _ = Describe("troth init, with a container and no engine,", func() {
 			Expect(run("troth", "render", string(d)).Out).To(ContainSubstring("name: caches.operator.example.org"))
 		})
 
+		It("keeps the text of every style, and treats a List's items as objects", func() {
+			Expect(os.RemoveAll(work.path("web/templates"))).To(Succeed())
+			const kept = `apiVersion: v1
+kind: ConfigMap
+metadata: {name: text}
+data:
+  folded: >
+    some
+      more indented
+    text
+  literal: |+
+
+    kept
+
+  last: >-
+    a
+
+    b
+---
+{apiVersion: example.com/v1, kind: AllowList, metadata: {name: no-list}, items: [{host: a}]}
+---
+apiVersion: v1
+kind: List
+items:
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: item}}
+- {apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: nested}}]}
+`
+			work.write("web/templates/all.yaml", kept)
+			want := templated("team", "{}")
+			work.write("web/templates/all.yaml", kept+"- {apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: pre-delete}}}\n")
+			Expect(scaffolded("--from-helm", work.path("web")).delivers("team", "{}")).To(And(HaveLen(4), Equal(want)))
+		})
+
 		It("requires what the chart's schema does", func() {
 			work.write("web/values.schema.json", `{"type": "object", "required": ["owner", "replicaCount"], "properties": {"owner": {"type": "string", "pattern": "^team-[a-z]+$"}}}`)
 			Expect(scaffolded("--from-helm", work.path("web")).files("tests")).To(HaveKeyWithValue("no-spec/case.yaml", ContainSubstring("failure: is required")))

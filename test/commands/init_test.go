@@ -1,9 +1,7 @@
 package commands_test
 
 import (
-	"cmp"
 	"os"
-	"path/filepath"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -40,17 +38,6 @@ spec:
             extra-data: {type: string, default: more}
             status: {type: object, properties: {ready: {type: boolean}}}
 `
-
-// ownImages gives the spec an empty store of images, and keeps the programs that are installed.
-func ownImages() {
-	GinkgoHelper()
-	usual, err := os.UserCacheDir()
-	Expect(err).NotTo(HaveOccurred())
-	installed, cache := filepath.Join(cmp.Or(os.Getenv("TROTH_CACHE_DIR"), filepath.Join(usual, "troth")), "programs"), GinkgoT().TempDir()
-	Expect(os.MkdirAll(installed, 0o755)).To(Succeed())
-	Expect(os.Symlink(installed, filepath.Join(cache, "programs"))).To(Succeed())
-	GinkgoT().Setenv("TROTH_CACHE_DIR", cache)
-}
 
 // scaffolded is a new Promise named thing, which is valid and passes its cases.
 func scaffolded(flags ...string) draft {

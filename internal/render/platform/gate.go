@@ -59,7 +59,7 @@ type Backend interface {
 	// Serve answers a call that is allowed.
 	Serve(w http.ResponseWriter, call Call)
 	// Grants reports whether an account that the Promise names has a right that the Promise does not give it.
-	Grants(account types.NamespacedName, call Call) bool
+	Grants(account types.NamespacedName, call Call) (bool, error)
 	// Secret reads a hook's credentials.
 	Secret(ctx context.Context, key types.NamespacedName) (*corev1.Secret, error)
 }
@@ -128,9 +128,16 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request) {
 		refuse(w, apierrors.NewNotFound(schema.GroupResource{}, r.URL.Path))
 	case !info.IsResourceRequest, kubelet:
 		g.backend.Serve(w, call)
-	case !g.allows(call):
-		refuse(w, apierrors.NewForbidden(call.resource().GroupResource(), info.Name,
-			fmt.Errorf("the pipeline %q may not %s it; add that to its rbac.permissions", g.run.Pipeline.Metadata.Name, info.Verb)))
+	default:
+		g.servePod(w, call)
+	}
+}
+
+// servePod answers a container's call for a resource.
+func (g *Gate) servePod(w http.ResponseWriter, call Call) {
+	switch info, denied := call.Info, g.authorize(call); {
+	case denied != nil:
+		refuse(w, apierrors.NewForbidden(call.resource().GroupResource(), info.Name, denied))
 	// The others, such as a pod's exec, act on the world and have no dry run.
 	case !slices.Contains([]string{"", "status"}, info.Subresource) || !slices.Contains(verbs, info.Verb):
 		refuse(w, unsupported(call))
@@ -149,9 +156,20 @@ func unsupported(call Call) error {
 	return refusal
 }
 
-func (g *Gate) allows(call Call) bool {
-	return permits(container.Access(g.run), call.Info) ||
-		g.run.Pipeline.Spec.RBAC.ServiceAccount != "" && g.backend.Grants(types.NamespacedName{Namespace: g.run.Namespace, Name: container.ServiceAccount(g.run)}, call)
+// authorize says why a call is not allowed, if it is not.
+func (g *Gate) authorize(call Call) error {
+	if permits(container.Access(g.run), call.Info) {
+		return nil
+	}
+	if g.run.Pipeline.Spec.RBAC.ServiceAccount != "" {
+		account := types.NamespacedName{Namespace: g.run.Namespace, Name: container.ServiceAccount(g.run)}
+		if granted, err := g.backend.Grants(account, call); err != nil {
+			return fmt.Errorf("cannot tell whether the service account %s may %s it: %w", account, call.Info.Verb, err)
+		} else if granted {
+			return nil
+		}
+	}
+	return fmt.Errorf("the pipeline %q may not %s it; add that to its rbac.permissions", g.run.Pipeline.Metadata.Name, call.Info.Verb)
 }
 
 func (g *Gate) isOwn(call Call) bool {

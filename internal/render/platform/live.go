@@ -66,8 +66,8 @@ func (l *Live) Serve(w http.ResponseWriter, call Call) {
 	_, _ = io.Copy(w, answer.Body) // The caller sees an answer that is cut short.
 }
 
-// Grants implements Backend. It is false if the user may not ask.
-func (l *Live) Grants(account types.NamespacedName, call Call) bool {
+// Grants implements Backend.
+func (l *Live) Grants(account types.NamespacedName, call Call) (bool, error) {
 	info := call.Info
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User: serviceaccount.MakeUsername(account.Namespace, account.Name), Groups: append(serviceaccount.MakeGroupNames(account.Namespace), user.AllAuthenticated),
@@ -75,7 +75,11 @@ func (l *Live) Grants(account types.NamespacedName, call Call) bool {
 			Verb: info.Verb, Group: info.APIGroup, Resource: info.Resource, Subresource: info.Subresource, Namespace: info.Namespace, Name: info.Name,
 		},
 	}}
-	return l.cluster.Create(call.Context(), review) == nil && review.Status.Allowed
+	err := l.cluster.Create(call.Context(), review)
+	if apierrors.IsForbidden(err) {
+		err = errors.New("you may not create SubjectAccessReviews; ask for that right, or preview as someone who has it")
+	}
+	return review.Status.Allowed, err
 }
 
 // Secret implements Backend.

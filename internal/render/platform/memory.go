@@ -50,7 +50,7 @@ func (m *Memory) put(object *unstructured.Unstructured, namespace string) {
 }
 
 // Grants implements Backend. Nothing says what such an account may do, so it may do anything.
-func (*Memory) Grants(types.NamespacedName, Call) bool { return true }
+func (*Memory) Grants(types.NamespacedName, Call) (bool, error) { return true, nil }
 
 // Secret implements Backend.
 func (m *Memory) Secret(_ context.Context, key types.NamespacedName) (*corev1.Secret, error) {

@@ -1,6 +1,9 @@
+//go:build long
+
 package commands_test
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 
@@ -9,6 +12,17 @@ import (
 
 	"github.com/troth-platform/troth/test/shellimage"
 )
+
+// ownImages gives the spec an empty store of images, and keeps the programs that are installed.
+func ownImages() {
+	GinkgoHelper()
+	usual, err := os.UserCacheDir()
+	Expect(err).NotTo(HaveOccurred())
+	installed, cache := filepath.Join(cmp.Or(os.Getenv("TROTH_CACHE_DIR"), filepath.Join(usual, "troth")), "programs"), GinkgoT().TempDir()
+	Expect(os.MkdirAll(installed, 0o755)).To(Succeed())
+	Expect(os.Symlink(installed, filepath.Join(cache, "programs"))).To(Succeed())
+	GinkgoT().Setenv("TROTH_CACHE_DIR", cache)
+}
 
 var _ = Describe("building a pipeline's image", func() {
 	const image = "troth.local/thing-my-steps:dev"
@@ -29,6 +43,31 @@ var _ = Describe("building a pipeline's image", func() {
 		script("two")
 		Expect(d.render().Out).To(HaveSuffix("TWO\n"))
 	})
+
+	It("follows a link to a folder, but not in a circle", func() {
+		d.write("my-steps/main.sh", ". /pipeline/lib/say.sh\n")
+		Expect(os.Symlink("../lib", d.path("my-steps/lib"))).To(Succeed())
+		for _, text := range []string{"one", "two"} {
+			d.write("lib/say.sh", "echo "+text+" >/kratix/output/said\n")
+			Expect(d.render().Out).To(HaveSuffix(text + "\n"))
+		}
+		Expect(os.Symlink("../my-steps", d.path("lib/back"))).To(Succeed())
+		Expect(d.render().Err).To(ContainSubstring("lib/back leads back"))
+	})
+
+	DescribeTable("follows a Go module outside the folder", func(file, content string) {
+		d.write("my-steps/go.mod", "module example.com/steps\ngo 1.22\n")
+		d.write(file, content)
+		d.write("my-steps/main.go", `package main; import ("os"; "example.com/lib"); func main() { os.WriteFile("/kratix/output/said", []byte(lib.Text), 0o644) }`)
+		d.write("lib/go.mod", "module example.com/lib\ngo 1.22\n")
+		for _, text := range []string{"one", "two"} {
+			d.write("lib/lib.go", `package lib; const Text = "`+text+`\n"`)
+			Expect(d.render()).To(HaveField("Out", HaveSuffix(text+"\n")))
+		}
+	},
+		Entry("that replaces another", "my-steps/go.mod", "module example.com/steps\ngo 1.22\nrequire example.com/lib v0.0.0\nreplace example.com/lib => ../lib\n"),
+		Entry("of its workspace", "go.work", "go 1.22\nuse ./lib\nuse ./my-steps\n"),
+	)
 
 	It("replaces an image from an archive only when it is asked to", func() {
 		shellimage.WriteArchiveAs(d.path("own.tar"), image)
