@@ -14,7 +14,8 @@ CONTROLLER_GEN := bin/tools/$(CONTROLLER_GEN_VERSION)/controller-gen
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/tools/lint-cache
 # Only the race detector needs cgo.
 export CGO_ENABLED := 0
-TEST := CGO_ENABLED=1 go test -race -timeout 30m
+# The target lint runs go vet, whose work on the dependencies go test would repeat.
+TEST := CGO_ENABLED=1 go test -race -vet=off -timeout 30m
 # Linting with the tests' flags compiles the dependencies once for both.
 AS_TESTED := CGO_ENABLED=1 GOFLAGS="$$(go env GOFLAGS) -race"
 BUILD_FOR_IMAGE := GOOS=linux GOARCH=$(ARCH) go build -ldflags '-s -w'
