@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
@@ -43,9 +44,10 @@ type Input struct {
 // even if there are only Observations.
 type Output struct {
 	Files map[string][]byte
-	// MatchLabels is the step's own selector, if it has one.
-	MatchLabels  map[string]string
-	Observations []api.Observation
+	// MatchLabels and MatchExpressions are the step's own selector, if it has one.
+	MatchLabels      map[string]string
+	MatchExpressions []metav1.LabelSelectorRequirement
+	Observations     []api.Observation
 	// State is whatever the step needs to remember of these files. It is stored with them, in the clear, and not delivered.
 	State string
 }

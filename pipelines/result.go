@@ -1,6 +1,7 @@
 package pipelines
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,8 +10,12 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/manifest"
+	"github.com/troth-platform/troth/lib/schedule"
 	"github.com/troth-platform/troth/lib/store"
 	"github.com/troth-platform/troth/pipelines/bundle"
 )
@@ -38,8 +43,9 @@ type Group struct {
 	Directory string
 	// Files have paths below /kratix/output, so they keep the directory's name.
 	Files map[string][]byte
-	// MatchLabels is the step's own selector, if it wrote one.
-	MatchLabels map[string]string
+	// MatchLabels and MatchExpressions are the step's own selector, if it wrote one.
+	MatchLabels      map[string]string
+	MatchExpressions []metav1.LabelSelectorRequirement
 }
 
 // Suspension is a step's wish to wait.
@@ -143,16 +149,18 @@ func group(collected *bundle.Bundle) ([]Group, error) {
 	}
 	var groups []Group
 	for _, dir := range dirs {
-		groups = append(groups, Group{Directory: dir, Files: files[dir], MatchLabels: selectors[dir]})
+		selector := cmp.Or(selectors[dir], &api.Selector{})
+		groups = append(groups, Group{Directory: dir, Files: files[dir], MatchLabels: selector.MatchLabels, MatchExpressions: selector.MatchExpressions})
 	}
 	return groups, nil
 }
 
-// parseSelectors maps each directory to its labels.
-func parseSelectors(collected *bundle.Bundle) (map[string]map[string]string, error) {
+// parseSelectors maps each directory to its selector.
+func parseSelectors(collected *bundle.Bundle) (map[string]*api.Selector, error) {
 	var entries []struct {
-		Directory   string            `json:"directory"`
-		MatchLabels map[string]string `json:"matchLabels"`
+		Directory        string                            `json:"directory"`
+		MatchLabels      map[string]string                 `json:"matchLabels"`
+		MatchExpressions []metav1.LabelSelectorRequirement `json:"matchExpressions"`
 	}
 	if err := manifest.DecodeSole(collected.Metadata[bundle.SelectorsFile], &entries); err != nil {
 		return nil, fmt.Errorf("it must be a list of {directory, matchLabels}: %w", err)
@@ -160,10 +168,13 @@ func parseSelectors(collected *bundle.Bundle) (map[string]map[string]string, err
 	if len(entries) > maxGroups {
 		return nil, fmt.Errorf("it has %d entries, and the limit is %d; split them across pipelines", len(entries), maxGroups)
 	}
-	selectors := map[string]map[string]string{}
+	selectors := map[string]*api.Selector{}
 	for i, entry := range entries {
+		if err := schedule.CheckExpressions(entry.MatchExpressions, field.NewPath("matchExpressions")).ToAggregate(); err != nil {
+			return nil, fmt.Errorf("entry %d: %w", i+1, err)
+		}
 		switch dir := path.Clean(entry.Directory); {
-		case len(entry.MatchLabels) == 0:
+		case len(entry.MatchLabels)+len(entry.MatchExpressions) == 0:
 			return nil, fmt.Errorf("entry %d has no matchLabels; add some, or leave the entry out", i+1)
 		case selectors[dir] != nil:
 			return nil, fmt.Errorf("directory %q has two entries; merge their labels", dir)
@@ -172,7 +183,7 @@ func parseSelectors(collected *bundle.Bundle) (map[string]map[string]string, err
 		case dir != RootDirectory && !slices.Contains(collected.Dirs, dir):
 			return nil, fmt.Errorf("directory %q is not in %s; create it, or leave the entry out", dir, bundle.OutputDir)
 		default:
-			selectors[dir] = entry.MatchLabels
+			selectors[dir] = &api.Selector{MatchLabels: entry.MatchLabels, MatchExpressions: entry.MatchExpressions}
 		}
 	}
 	return selectors, nil

@@ -62,3 +62,81 @@ metadata:
 spec:
   policyName: troth-health-records
   validationActions: [Deny]
+---
+# Its bindings narrow it to Promises, requests, and the Works and WorkPlacements that a namespace would take with it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: troth-protection
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [DELETE]}
+  matchConditions:
+    - name: is-protected
+      expression: oldObject.metadata.?annotations[?'troth.dev/protected'].orValue('false') != 'false'
+    - name: is-ours
+      expression: request.resource.group == 'platform.kratix.io' || oldObject.?status.?troth.hasValue()
+  variables:
+    - name: output
+      expression: request.resource.group == 'platform.kratix.io' && request.resource.resource in ['works', 'workplacements']
+  validations:
+    - expression: >-
+        variables.output &&
+        request.userInfo.username == 'system:serviceaccount:kratix-platform-system:kratix-platform-controller-manager'
+      reason: Forbidden
+      messageExpression: >-
+        variables.output ? 'it is the output of a protected request; remove the annotation troth.dev/protected from that first' :
+        'it is protected from deletion; remove its annotation troth.dev/protected first'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: troth-protection
+spec:
+  policyName: troth-protection
+  validationActions: [Deny]
+  matchResources:
+    resourceRules:
+      - {apiGroups: [platform.kratix.io], apiVersions: ["*"], resources: [promises, works, workplacements], operations: [DELETE]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: troth-protection-requests
+spec:
+  policyName: troth-protection
+  validationActions: [Deny]
+  matchResources:
+    objectSelector:
+      matchExpressions:
+        - {key: kratix.io/promise-name, operator: Exists}
+    excludeResourceRules:
+      - {apiGroups: [platform.kratix.io], apiVersions: ["*"], resources: ["*"], operations: [DELETE]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: troth-approvals
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [platform.troth.dev], apiVersions: [v1alpha1], resources: [approvals], operations: [CREATE]}
+  validations:
+    - expression: >-
+        authorizer.group('platform.kratix.io').resource('promises').namespace(request.namespace).name(object.spec.promise).check('approve').allowed()
+      reason: Forbidden
+      message: approving takes the verb approve on the request's Promise, in its namespace or in all; ask someone who has it
+    - expression: object.spec.approver == request.userInfo.username
+      reason: Forbidden
+      message: spec.approver must be your own user name, which kubectl auth whoami gives
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: troth-approvals
+spec:
+  policyName: troth-approvals
+  validationActions: [Deny]

@@ -10,9 +10,11 @@ webhooks:
     rules:
       - {apiGroups: [platform.kratix.io], apiVersions: [v1alpha1], resources: [promises], operations: [CREATE, UPDATE]}
     matchConditions:
-      - name: spec-or-interval-changes
+      - name: spec-interval-or-staged-version-changes
         expression: >-
           oldObject == null || object.?spec != oldObject.?spec ||
+          object.?spec.?rollout.hasValue() &&
+          object.metadata.?labels[?'kratix.io/promise-version'] != oldObject.metadata.?labels[?'kratix.io/promise-version'] ||
           object.metadata.?annotations[?'kratix.io/reconciliation-interval'] !=
           oldObject.metadata.?annotations[?'kratix.io/reconciliation-interval']
     admissionReviewVersions: [v1]
@@ -76,3 +78,13 @@ webhooks:
     failurePolicy: Fail
     sideEffects: None
     timeoutSeconds: 30
+  # It only warns and refuses early, so a deletion needs no manager.
+  - name: promise-deletions.admission.troth.dev
+    clientConfig:
+      service: {namespace: kratix-platform-system, name: troth-manager, path: /validate/promise-deletions}
+    rules:
+      - {apiGroups: [platform.kratix.io], apiVersions: [v1alpha1], resources: [promises], operations: [DELETE]}
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 10

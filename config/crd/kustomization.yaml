@@ -12,5 +12,6 @@ resources:
   - platform.kratix.io_resourcebindings.yaml
   - platform.kratix.io_workplacements.yaml
   - platform.kratix.io_works.yaml
+  - platform.troth.dev_approvals.yaml
   - platform.troth.dev_chunks.yaml
   - platform.troth.dev_placementreports.yaml

@@ -78,6 +78,18 @@ spec:
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-type: set
+              capacity:
+                description: Capacity bounds the requests that are placed here.
+                properties:
+                  requests:
+                    description: Requests is the most that may have output there.
+                      Lowering it moves none.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                required:
+                - requests
+                type: object
               cleanup:
                 default: none
                 description: 'Cleanup says what happens to the files when the Destination
@@ -86,6 +98,23 @@ spec:
                 - none
                 - all
                 type: string
+              drain:
+                description: 'Drain moves its requests elsewhere, if their Promises
+                  allow that. Write it as `drain: {}`.'
+                properties:
+                  maxUnavailable:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: 'MaxUnavailable is how many requests may be on the
+                      move at once: a number, or a percentage of those that are left.
+                      The default is 1.'
+                    maxLength: 4
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be at least 1, or a percentage from 1% to 100%
+                      rule: 'type(self) == int ? self >= 1 : self.matches(''^([1-9][0-9]?|100)%$'')'
+                type: object
               encryption:
                 description: Encryption has Secrets written to the store in SOPS format.
                   Without it they are written as they are.
@@ -171,6 +200,10 @@ spec:
                 description: StrictMatchLabels keeps output with no selectors away
                   from a Destination that has labels.
                 type: boolean
+              unschedulable:
+                description: 'Unschedulable cordons the Destination: it gets no further
+                  requests, and still gets dependencies.'
+                type: boolean
             required:
             - path
             - stateStoreRef
@@ -212,8 +245,8 @@ spec:
                 - namespace
                 type: object
               conditions:
-                description: Conditions holds Ready, SecretsEncrypted, and AgentConnected
-                  if there is an agent.
+                description: Conditions holds Ready, SecretsEncrypted, AgentConnected
+                  if there is an agent, and Drained during a drain.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -272,6 +305,53 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              drain:
+                description: Drain says what a drain has yet to move.
+                properties:
+                  moving:
+                    description: Moving is how many are on the move.
+                    format: int32
+                    type: integer
+                  requests:
+                    description: Requests lists up to 100 of those that are moving
+                      or staying.
+                    items:
+                      description: DrainedRequest is how one request fares in a drain.
+                      properties:
+                        message:
+                          description: Message says what its move waits for, or why
+                            it stays.
+                          type: string
+                        moving:
+                          description: Moving is false if it stays.
+                          type: boolean
+                        name:
+                          description: Name is its namespace/name.
+                          type: string
+                        promise:
+                          description: Promise is the request's.
+                          type: string
+                      required:
+                      - message
+                      - moving
+                      - name
+                      - promise
+                      type: object
+                    type: array
+                  staying:
+                    description: Staying is how many may not move, or have nowhere
+                      to go.
+                    format: int32
+                    type: integer
+                  waiting:
+                    description: Waiting is how many wait for their turn.
+                    format: int32
+                    type: integer
+                required:
+                - moving
+                - staying
+                - waiting
+                type: object
             type: object
         required:
         - spec

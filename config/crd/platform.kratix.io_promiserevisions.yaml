@@ -69,6 +69,20 @@ spec:
                       request. Absent or empty means no API.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  approval:
+                    description: Approval holds requests until someone approves them.
+                    properties:
+                      message:
+                        description: Message tells requesters why, or whom to ask.
+                        maxLength: 512
+                        type: string
+                      when:
+                        description: When is a CEL condition on the variable request,
+                          which has the spec, the name and the namespace. The default
+                          is true.
+                        maxLength: 4096
+                        type: string
+                    type: object
                   clusterSelector:
                     additionalProperties:
                       type: string
@@ -113,6 +127,21 @@ spec:
                       type: object
                     maxItems: 32
                     type: array
+                  deletion:
+                    description: Deletion says which objects outlast their request.
+                    properties:
+                      keep:
+                        description: Keep lists the kinds that stay on the worker
+                          when they leave a request's output, as Kind or Kind.group,
+                          or else all.
+                        items:
+                          maxLength: 317
+                          pattern: ^(all|[A-Z][A-Za-z0-9]*([.][a-z0-9.-]+)?)$
+                          type: string
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: set
+                    type: object
                   dependencies:
                     description: Dependencies are objects that every matching Destination
                       receives.
@@ -126,6 +155,38 @@ spec:
                     items:
                       description: Selector matches Destinations by their labels.
                       properties:
+                        matchExpressions:
+                          description: MatchExpressions must all hold too.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 64
+                          type: array
                         matchLabels:
                           additionalProperties:
                             type: string
@@ -134,6 +195,49 @@ spec:
                           type: object
                       type: object
                     type: array
+                  placement:
+                    description: Placement says how Destinations are chosen among
+                      those that match.
+                    properties:
+                      allMatches:
+                        description: AllMatches puts a copy on every Destination that
+                          matches, also on later ones.
+                        type: boolean
+                      copies:
+                        description: Copies is the number of Destinations that each
+                          request goes to. The default is 1. Lowering it removes copies.
+                        format: int32
+                        maximum: 100
+                        minimum: 1
+                        type: integer
+                      keepTogether:
+                        description: KeepTogether puts all of a request's output on
+                          the same Destinations, and otherwise has it wait.
+                        type: boolean
+                      movable:
+                        description: Movable lets a drain move requests. Their data
+                          does not move with them.
+                        type: boolean
+                      prefer:
+                        description: Prefer is in order of importance.
+                        items:
+                          description: Preference ranks the Destinations that match.
+                          enum:
+                          - Healthy
+                          - LeastLoaded
+                          type: string
+                        maxItems: 2
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      topologyKey:
+                        description: TopologyKey is a label, over whose values a request's
+                          copies are spread. A Destination without it is not chosen.
+                        maxLength: 317
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give either copies or allMatches
+                      rule: '!has(self.copies) || !has(self.allMatches) || !self.allMatches'
                   requiredPromises:
                     description: RequiredPromises must be installed and available
                       before requests are served.
@@ -150,6 +254,169 @@ spec:
                           type: string
                       type: object
                     type: array
+                  rollout:
+                    description: Rollout has a new version reach the requests in batches.
+                      Without it, it reaches all at once.
+                    properties:
+                      batchSize:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: 'BatchSize is how many move at once: a number,
+                          or a percentage of all, rounded up. The default is 25%.'
+                        maxLength: 4
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be at least 1, or a percentage from 1% to
+                            100%
+                          rule: 'type(self) == int ? self >= 1 : self.matches(''^([1-9][0-9]?|100)%$'')'
+                      maxFailures:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: 'MaxFailures is how many may fail before the
+                          rollout halts: a number, or a percentage of all, rounded
+                          down. The default is 0.'
+                        maxLength: 4
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be at least 0, or a percentage from 0% to
+                            100%
+                          rule: 'type(self) == int ? self >= 0 : self.matches(''^([1-9]?[0-9]|100)%$'')'
+                      minReadySeconds:
+                        description: 'MinReadySeconds is the soak time: how long the
+                          rollout waits, with no halt, after each batch is ready.'
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      paused:
+                        description: Paused keeps the next batch from starting.
+                        type: boolean
+                      progressDeadlineSeconds:
+                        description: ProgressDeadlineSeconds is how long one that
+                          has moved may take to get ready before it counts as failed.
+                          The default is 600.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      waves:
+                        description: Waves go in order, each in batches of its own.
+                          What no wave selects comes last.
+                        items:
+                          description: Wave is a part of a rollout. A request belongs
+                            to the first wave whose selectors all match.
+                          properties:
+                            destinationSelector:
+                              description: DestinationSelector matches Destinations
+                                by their labels, and the requests that are only on
+                                such Destinations.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            name:
+                              description: Name is shown in the status.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            requestSelector:
+                              description: RequestSelector matches requests by their
+                                labels.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: give a requestSelector, a destinationSelector
+                              or both
+                            rule: has(self.requestSelector) || has(self.destinationSelector)
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
                   workerClusterResources:
                     description: WorkerClusterResources is the 2022 name of dependencies.
                     items:

@@ -77,6 +77,20 @@ spec:
                   Absent or empty means no API.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              approval:
+                description: Approval holds requests until someone approves them.
+                properties:
+                  message:
+                    description: Message tells requesters why, or whom to ask.
+                    maxLength: 512
+                    type: string
+                  when:
+                    description: When is a CEL condition on the variable request,
+                      which has the spec, the name and the namespace. The default
+                      is true.
+                    maxLength: 4096
+                    type: string
+                type: object
               clusterSelector:
                 additionalProperties:
                   type: string
@@ -118,6 +132,21 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              deletion:
+                description: Deletion says which objects outlast their request.
+                properties:
+                  keep:
+                    description: Keep lists the kinds that stay on the worker when
+                      they leave a request's output, as Kind or Kind.group, or else
+                      all.
+                    items:
+                      maxLength: 317
+                      pattern: ^(all|[A-Z][A-Za-z0-9]*([.][a-z0-9.-]+)?)$
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
               dependencies:
                 description: Dependencies are objects that every matching Destination
                   receives.
@@ -131,6 +160,38 @@ spec:
                 items:
                   description: Selector matches Destinations by their labels.
                   properties:
+                    matchExpressions:
+                      description: MatchExpressions must all hold too.
+                      items:
+                        description: |-
+                          A label selector requirement is a selector that contains values, a key, and an operator that
+                          relates the key and values.
+                        properties:
+                          key:
+                            description: key is the label key that the selector applies
+                              to.
+                            type: string
+                          operator:
+                            description: |-
+                              operator represents a key's relationship to a set of values.
+                              Valid operators are In, NotIn, Exists and DoesNotExist.
+                            type: string
+                          values:
+                            description: |-
+                              values is an array of string values. If the operator is In or NotIn,
+                              the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                              the values array must be empty. This array is replaced during a strategic
+                              merge patch.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      maxItems: 64
+                      type: array
                     matchLabels:
                       additionalProperties:
                         type: string
@@ -139,6 +200,49 @@ spec:
                       type: object
                   type: object
                 type: array
+              placement:
+                description: Placement says how Destinations are chosen among those
+                  that match.
+                properties:
+                  allMatches:
+                    description: AllMatches puts a copy on every Destination that
+                      matches, also on later ones.
+                    type: boolean
+                  copies:
+                    description: Copies is the number of Destinations that each request
+                      goes to. The default is 1. Lowering it removes copies.
+                    format: int32
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                  keepTogether:
+                    description: KeepTogether puts all of a request's output on the
+                      same Destinations, and otherwise has it wait.
+                    type: boolean
+                  movable:
+                    description: Movable lets a drain move requests. Their data does
+                      not move with them.
+                    type: boolean
+                  prefer:
+                    description: Prefer is in order of importance.
+                    items:
+                      description: Preference ranks the Destinations that match.
+                      enum:
+                      - Healthy
+                      - LeastLoaded
+                      type: string
+                    maxItems: 2
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  topologyKey:
+                    description: TopologyKey is a label, over whose values a request's
+                      copies are spread. A Destination without it is not chosen.
+                    maxLength: 317
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: give either copies or allMatches
+                  rule: '!has(self.copies) || !has(self.allMatches) || !self.allMatches'
               requiredPromises:
                 description: RequiredPromises must be installed and available before
                   requests are served.
@@ -155,6 +259,165 @@ spec:
                       type: string
                   type: object
                 type: array
+              rollout:
+                description: Rollout has a new version reach the requests in batches.
+                  Without it, it reaches all at once.
+                properties:
+                  batchSize:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: 'BatchSize is how many move at once: a number, or
+                      a percentage of all, rounded up. The default is 25%.'
+                    maxLength: 4
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be at least 1, or a percentage from 1% to 100%
+                      rule: 'type(self) == int ? self >= 1 : self.matches(''^([1-9][0-9]?|100)%$'')'
+                  maxFailures:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: 'MaxFailures is how many may fail before the rollout
+                      halts: a number, or a percentage of all, rounded down. The default
+                      is 0.'
+                    maxLength: 4
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be at least 0, or a percentage from 0% to 100%
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^([1-9]?[0-9]|100)%$'')'
+                  minReadySeconds:
+                    description: 'MinReadySeconds is the soak time: how long the rollout
+                      waits, with no halt, after each batch is ready.'
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  paused:
+                    description: Paused keeps the next batch from starting.
+                    type: boolean
+                  progressDeadlineSeconds:
+                    description: ProgressDeadlineSeconds is how long one that has
+                      moved may take to get ready before it counts as failed. The
+                      default is 600.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  waves:
+                    description: Waves go in order, each in batches of its own. What
+                      no wave selects comes last.
+                    items:
+                      description: Wave is a part of a rollout. A request belongs
+                        to the first wave whose selectors all match.
+                      properties:
+                        destinationSelector:
+                          description: DestinationSelector matches Destinations by
+                            their labels, and the requests that are only on such Destinations.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        name:
+                          description: Name is shown in the status.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        requestSelector:
+                          description: RequestSelector matches requests by their labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give a requestSelector, a destinationSelector or
+                          both
+                        rule: has(self.requestSelector) || has(self.destinationSelector)
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               workerClusterResources:
                 description: WorkerClusterResources is the 2022 name of dependencies.
                 items:
@@ -444,6 +707,30 @@ spec:
               troth:
                 description: Troth holds what Troth adds to Kratix's status.
                 properties:
+                  approval:
+                    description: Approval, on a request, says whether it waits for
+                      one, or who gave it.
+                    properties:
+                      approvedAt:
+                        description: ApprovedAt is when.
+                        format: date-time
+                        type: string
+                      approver:
+                        description: Approver is the user who approved it. It is absent
+                          until someone has.
+                        type: string
+                      digest:
+                        description: Digest changes with its spec. An Approval must
+                          quote it.
+                        type: string
+                      generation:
+                        description: Generation is the request's.
+                        format: int64
+                        type: integer
+                    required:
+                    - digest
+                    - generation
+                    type: object
                   destinationNames:
                     description: DestinationNames joins the Destinations' names with
                       commas, since a printer column cannot.
@@ -454,9 +741,17 @@ spec:
                     items:
                       description: Delivery is the state of output on one Destination.
                       properties:
+                        chosen:
+                          description: Chosen says why this Destination was chosen,
+                            if a placement policy or a move had a say.
+                          type: string
                         message:
                           description: Message gives the deepest cause when the output
                             is not ready, and otherwise any remark.
+                          type: string
+                        move:
+                          description: Move says how a move from or to this Destination
+                            stands, or why a drain leaves the output here.
                           type: string
                         name:
                           description: Name is the Destination's. It is empty while
@@ -574,6 +869,183 @@ spec:
                     description: RequestsRound, on a Promise, changes each time that
                       the label kratix.io/reconcile-resources is answered.
                     type: string
+                  rollout:
+                    description: Rollout, on a Promise with spec.rollout, says how
+                      far its version has come.
+                    properties:
+                      admitted:
+                        description: Admitted are the Destinations that it has reached.
+                        items:
+                          description: AdmittedDestination is a Destination that may
+                            have the target's dependencies.
+                          properties:
+                            ailing:
+                              description: Ailing is true if its dependencies were
+                                failing before.
+                              type: boolean
+                            name:
+                              description: Name is the Destination's.
+                              type: string
+                            ready:
+                              description: Ready is true while it is ready with them.
+                              type: boolean
+                            since:
+                              description: Since is when it was admitted, or when
+                                that last changed.
+                              format: date-time
+                              type: string
+                          required:
+                          - name
+                          - since
+                          type: object
+                        type: array
+                      definition:
+                        description: Definition is a hash of the target's spec.
+                        type: string
+                      destinations:
+                        description: Destinations counts those that have the Promise's
+                          dependencies.
+                        properties:
+                          failed:
+                            description: Failed is how many of those have failed there.
+                            format: int32
+                            type: integer
+                          ready:
+                            description: Ready is how many of those are ready there.
+                            format: int32
+                            type: integer
+                          total:
+                            description: Total is how many the rollout is for.
+                            format: int32
+                            type: integer
+                          updated:
+                            description: Updated is how many of them have moved to
+                              the target.
+                            format: int32
+                            type: integer
+                        required:
+                        - failed
+                        - ready
+                        - total
+                        - updated
+                        type: object
+                      failures:
+                        description: Failures lists up to 20 that have moved and failed.
+                        items:
+                          description: RolloutIssue is what is wrong with one request
+                            or Destination.
+                          properties:
+                            kind:
+                              description: Kind is Request or Destination.
+                              type: string
+                            message:
+                              description: Message gives the cause.
+                              type: string
+                            name:
+                              description: Name is a request's namespace/name, or
+                                a Destination's name.
+                              type: string
+                          required:
+                          - kind
+                          - message
+                          - name
+                          type: object
+                        type: array
+                      id:
+                        description: ID tells this rollout from earlier ones.
+                        type: string
+                      latest:
+                        description: Latest is the Promise's version.
+                        type: string
+                      message:
+                        description: Message says what it waits for, or why it has
+                          halted.
+                        type: string
+                      passedOver:
+                        description: PassedOver lists up to 20 that cannot move, or
+                          that were failing before they moved.
+                        items:
+                          description: RolloutIssue is what is wrong with one request
+                            or Destination.
+                          properties:
+                            kind:
+                              description: Kind is Request or Destination.
+                              type: string
+                            message:
+                              description: Message gives the cause.
+                              type: string
+                            name:
+                              description: Name is a request's namespace/name, or
+                                a Destination's name.
+                              type: string
+                          required:
+                          - kind
+                          - message
+                          - name
+                          type: object
+                        type: array
+                      phase:
+                        description: Phase is Progressing, Paused, Halted, Waiting
+                          or Complete.
+                        type: string
+                      previous:
+                        description: Previous is the version that an undo goes back
+                          to.
+                        type: string
+                      proven:
+                        description: Proven is true once the target has passed all
+                          its batches, and so is what a new request starts at.
+                        type: boolean
+                      requests:
+                        description: Requests counts those that follow latest.
+                        properties:
+                          failed:
+                            description: Failed is how many of those have failed there.
+                            format: int32
+                            type: integer
+                          ready:
+                            description: Ready is how many of those are ready there.
+                            format: int32
+                            type: integer
+                          total:
+                            description: Total is how many the rollout is for.
+                            format: int32
+                            type: integer
+                          updated:
+                            description: Updated is how many of them have moved to
+                              the target.
+                            format: int32
+                            type: integer
+                        required:
+                        - failed
+                        - ready
+                        - total
+                        - updated
+                        type: object
+                      soakingSince:
+                        description: SoakingSince is when the last batch was first
+                          ready.
+                        format: date-time
+                        type: string
+                      startedAt:
+                        description: StartedAt is when this rollout began.
+                        format: date-time
+                        type: string
+                      target:
+                        description: Target is the version that is rolled out. It
+                          differs from latest in an undo.
+                        type: string
+                      wave:
+                        description: Wave names the one that is under way.
+                        type: string
+                    required:
+                    - definition
+                    - id
+                    - latest
+                    - phase
+                    - startedAt
+                    - target
+                    type: object
                   steps:
                     description: Steps has an entry for each composition and webhook
                       of the workflow.

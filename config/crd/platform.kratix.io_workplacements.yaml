@@ -55,6 +55,10 @@ spec:
             description: WorkPlacementSpec refers to a group of a Work, and names
               its Destination.
             properties:
+              definition:
+                description: Definition is the Work's, or that of the earlier output
+                  which the Destination keeps during a rollout.
+                type: string
               generation:
                 description: Generation is the Work's.
                 format: int64
@@ -62,6 +66,11 @@ spec:
               id:
                 description: ID is the group's.
                 type: string
+              keep:
+                description: Keep is the group's, which has to outlast the Work.
+                items:
+                  type: string
+                type: array
               promiseName:
                 description: PromiseName is the Work's.
                 type: string
@@ -158,9 +167,17 @@ spec:
                 description: Delivery says how the files fare in the store and on
                   the worker.
                 properties:
+                  chosen:
+                    description: Chosen says why this Destination was chosen, if a
+                      placement policy or a move had a say.
+                    type: string
                   message:
                     description: Message gives the deepest cause when the output is
                       not ready, and otherwise any remark.
+                    type: string
+                  move:
+                    description: Move says how a move from or to this Destination
+                      stands, or why a drain leaves the output here.
                     type: string
                   name:
                     description: Name is the Destination's. It is empty while none

@@ -200,6 +200,14 @@ rules:
 - apiGroups:
   - platform.troth.dev
   resources:
+  - approvals
+  verbs:
+  - delete
+  - list
+  - watch
+- apiGroups:
+  - platform.troth.dev
+  resources:
   - chunks
   verbs:
   - create

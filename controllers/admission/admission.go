@@ -52,12 +52,13 @@ func Handler(live client.Client, defaults settings.Workflows) http.Handler {
 	j := judge{live: live, defaults: defaults}
 	routes := http.NewServeMux()
 	for path, handler := range map[string]webhook.HandlerFunc{
-		"/validate/promises":         validating(j.promise),
-		"/validate/promiserevisions": validating(j.revision),
-		"/validate/promisereleases":  validating(j.release),
-		"/validate/destinations":     validating(j.destination),
-		"/validate/dryruns":          validating(j.dryRun),
-		"/default/destinations":      defaultDestination,
+		"/validate/promises":          validating(j.promise),
+		"/validate/promise-deletions": validating(j.promiseDeletion),
+		"/validate/promiserevisions":  validating(j.revision),
+		"/validate/promisereleases":   validating(j.release),
+		"/validate/destinations":      validating(j.destination),
+		"/validate/dryruns":           validating(j.dryRun),
+		"/default/destinations":       defaultDestination,
 	} {
 		routes.Handle("POST "+path, &webhook.Webhook{Handler: handler})
 	}

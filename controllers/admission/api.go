@@ -60,8 +60,10 @@ func (j judge) checkAPI(ctx context.Context, before, after *api.Promise, v *verd
 	if isRefusal(err) {
 		v.refuse("spec.api: " + err.Error())
 		return nil
+	} else if err != nil || change != "" {
+		return err
 	}
-	return err
+	return j.guardSchema(ctx, after, stored, wanted, v)
 }
 
 // identityChange says which fixed part of an API has changed, if any.

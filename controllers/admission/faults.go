@@ -23,6 +23,7 @@ var parts = []func(to, from *api.PromiseSpec){
 	func(to, from *api.PromiseSpec) {
 		to.Workflows.Config.ReconciliationInterval = from.Workflows.Config.ReconciliationInterval
 	},
+	func(to, from *api.PromiseSpec) { to.Policies = from.Policies },
 	func(to, from *api.PromiseSpec) { to.Workflows.Promise.Configure = from.Workflows.Promise.Configure },
 	func(to, from *api.PromiseSpec) { to.Workflows.Promise.Delete = from.Workflows.Promise.Delete },
 	func(to, from *api.PromiseSpec) {

@@ -19,7 +19,7 @@ func (j judge) promise(ctx context.Context, w write[api.Promise], v *verdict) er
 	before, after := cmp.Or(w.before, &api.Promise{}), w.after
 	v.refuse(intervalRefusals(before.Annotations, after.Annotations)...)
 	if equality.Semantic.DeepEqual(before.Spec, after.Spec) {
-		return nil
+		return j.checkStaged(ctx, before, after, v)
 	}
 	v.warn(specWarnings(&after.Spec)...)
 	if err := newFault(before, after); err != nil {
@@ -27,7 +27,7 @@ func (j judge) promise(ctx context.Context, w write[api.Promise], v *verdict) er
 		return nil
 	}
 	v.refuse(nameRefusals(before, after)...)
-	return errors.Join(j.checkAPI(ctx, before, after, v), j.checkJobs(ctx, before, after, v), j.checkRequirements(ctx, after, v))
+	return errors.Join(j.checkAPI(ctx, before, after, v), j.checkJobs(ctx, before, after, v), j.checkRequirements(ctx, after, v), j.checkStaged(ctx, before, after, v))
 }
 
 // specWarnings name what works, but perhaps not as its author thinks.

@@ -31,12 +31,24 @@ func (j judge) revision(ctx context.Context, w write[api.PromiseRevision], v *ve
 	if promise == nil {
 		return err
 	}
-	var bindings api.ResourceBindingList
-	if err := j.live.List(ctx, &bindings, client.MatchingLabels{api.PromiseNameLabel: promise.Name}, client.MatchingFields{"spec.version": w.before.Spec.Version}); err != nil {
-		return err
+	bindings, err := j.bindingsAt(ctx, promise, w.before.Spec.Version)
+	if err == nil {
+		v.refuse(deletionRefusals(w.before, promise, bindings, w.user.Username)...)
 	}
-	v.refuse(deletionRefusals(w.before, promise, bindings.Items, w.user.Username)...)
-	return nil
+	return err
+}
+
+// bindingsAt gives those that name a version, and those whose requests a rollout keeps there.
+func (j judge) bindingsAt(ctx context.Context, promise *api.Promise, version string) ([]api.ResourceBinding, error) {
+	var bindings api.ResourceBindingList
+	options := []client.ListOption{client.MatchingLabels{api.PromiseNameLabel: promise.Name}}
+	if promise.Spec.Rollout == nil {
+		options = append(options, client.MatchingFields{"spec.version": version})
+	}
+	err := j.live.List(ctx, &bindings, options...)
+	return slices.DeleteFunc(bindings.Items, func(binding api.ResourceBinding) bool {
+		return binding.Spec.Version != version && (binding.Spec.Version != api.VersionLatest || binding.Status.LastAppliedVersion != version)
+	}), err
 }
 
 // deletionRefusals judges the deletion of a revision, given the bindings that name its version.
@@ -52,11 +64,7 @@ func deletionRefusals(revision *api.PromiseRevision, promise *api.Promise, bindi
 		request := index.BoundBy(&bindings[i])
 		requests = append(requests, request.Namespace+"/"+cmp.Or(request.Name, bindings[i].Spec.ResourceRef.Name))
 	}
-	slices.Sort(requests)
-	if more := len(requests) - maxRequestsNamed; more > 0 {
-		requests = append(requests[:maxRequestsNamed], fmt.Sprintf("and %d more", more))
-	}
 	return []string{fmt.Sprintf("these requests are bound to version %q: %s; move their ResourceBindings to another version, "+
 		"or annotate the revision %s=true, after which they stay and wait for a version that exists",
-		revision.Spec.Version, strings.Join(requests, ", "), api.SkipRequestCleanupAnnotation)}
+		revision.Spec.Version, someOf(requests), api.SkipRequestCleanupAnnotation)}
 }

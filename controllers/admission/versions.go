@@ -68,12 +68,12 @@ func (j judge) checkUnpinned(ctx context.Context, promise *api.Promise, dropped,
 		if revision.Spec.Version == promise.CurrentVersion() || theirs == nil || definition.Resource(theirs).Version != dropped {
 			continue
 		}
-		var bindings api.ResourceBindingList
-		if err := j.live.List(ctx, &bindings, ofPromise, client.MatchingFields{"spec.version": revision.Spec.Version}); err != nil {
+		bindings, err := j.bindingsAt(ctx, promise, revision.Spec.Version)
+		if err != nil {
 			return err
 		}
-		if len(bindings.Items) > 0 {
-			request := index.BoundBy(&bindings.Items[0])
+		if len(bindings) > 0 {
+			request := index.BoundBy(&bindings[0])
 			v.refuse(fmt.Sprintf("%s %s, which the pipelines of version %q read; move the ResourceBindings of its requests, such as %s/%s, to another version",
 				need, dropped, revision.Spec.Version, request.Namespace, request.Name))
 		}

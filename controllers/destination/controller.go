@@ -3,10 +3,12 @@
 package destination
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -62,9 +64,10 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clients kube.Clients, stores *
 		},
 	})
 	return r, ctrl.NewControllerManagedBy(mgr).For(&api.Destination{}).
-		Watches(&api.WorkPlacement{}, handler.Funcs{UpdateFunc: r.placementUpdated, DeleteFunc: func(_ context.Context, deleted event.DeleteEvent, _ loop.Queue) {
+		Watches(&api.WorkPlacement{}, handler.Funcs{CreateFunc: r.placementCreated, UpdateFunc: r.placementUpdated, DeleteFunc: func(_ context.Context, deleted event.DeleteEvent, _ loop.Queue) {
 			r.waker.Wake(client.ObjectKey{Name: deleted.Object.(*api.WorkPlacement).Spec.TargetDestinationName})
 		}}).
+		Watches(&api.Work{}, handler.Funcs{UpdateFunc: r.workUpdated}).
 		Watches(&coordinationv1.Lease{}, handler.Funcs{CreateFunc: r.leaseCreated, UpdateFunc: r.leaseUpdated}).
 		WatchesRawSource(&r.waker).WithOptions(loop.Options()).
 		Complete(&loop.Of[*api.Destination]{Get: loop.Cached(clients, &api.Destination{}), Exists: r.reconcile, Gone: r.forget})
@@ -135,6 +138,13 @@ func (r *Reconciler) empty(ctx context.Context, destination *api.Destination) (l
 	// Requests' objects may need an operator among the dependencies in order to go.
 	ofRequest := func(placement api.WorkPlacement) bool { return placement.Spec.ResourceName != "" }
 	requestsLeft := slices.ContainsFunc(placements.Items, ofRequest)
+	if protected := slices.DeleteFunc(slices.Clone(placements.Items), func(placement api.WorkPlacement) bool {
+		return !api.IsProtected(placement.Annotations) || destination.Annotations[api.AbandonAnnotation] == "true"
+	}); len(protected) > 0 {
+		first := slices.MinFunc(protected, func(a, b api.WorkPlacement) int { return cmp.Compare(a.Namespace+"/"+a.Name, b.Namespace+"/"+b.Name) })
+		return loop.False(api.DeletingReason, fmt.Sprintf("Nothing is removed while the request %s/%s in %s has the annotation %s; remove that%s",
+			first.Spec.PromiseName, first.Spec.ResourceName, first.Namespace, api.ProtectedAnnotation, strings.Replace(wayOut, ";", ", or", 1))), nil
+	}
 	for _, placement := range placements.Items {
 		if requestsLeft && !ofRequest(placement) {
 			continue
@@ -164,7 +174,12 @@ func (r *Reconciler) report(ctx context.Context, destination *api.Destination, v
 	if err != nil {
 		return err
 	}
-	var news, agentNews bool
+	residents, err := r.residents(ctx, destination)
+	if err != nil {
+		return err
+	}
+	var news, agentNews, drainNews bool
+	var drained loop.Verdict
 	var warning *loop.Verdict
 	err = r.clients.EditStatus(ctx, destination, func() {
 		if verdict.Reason != "" {
@@ -173,7 +188,11 @@ func (r *Reconciler) report(ctx context.Context, destination *api.Destination, v
 		r.brief(destination)
 		agentNews = heard.record(destination)
 		warning = recordEncryption(destination, exposing)
+		drained, drainNews = recordDrain(destination, residents)
 	})
+	if err == nil && drainNews {
+		drained.Announce(r.recorder, destination)
+	}
 	if err == nil && warning != nil {
 		warning.Announce(r.recorder, destination)
 	}

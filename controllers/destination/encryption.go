@@ -18,10 +18,11 @@ import (
 
 const clearReason = "SecretsInTheClear"
 
-// placementUpdated wakes a Destination when one of its placements starts or ceases to expose a Secret.
+// placementUpdated wakes a Destination when one of its placements starts or ceases to expose a Secret or to be protected, or is on its way out of a drain.
 func (r *Reconciler) placementUpdated(_ context.Context, update event.UpdateEvent, _ loop.Queue) {
 	before, after := update.ObjectOld.(*api.WorkPlacement), update.ObjectNew.(*api.WorkPlacement)
-	if (before.Status.Secrets == api.SecretsClear) != (after.Status.Secrets == api.SecretsClear) {
+	if (before.Status.Secrets == api.SecretsClear) != (after.Status.Secrets == api.SecretsClear) ||
+		api.IsProtected(before.Annotations) != api.IsProtected(after.Annotations) || after.DeletionTimestamp != nil && before.Status.Delivery != after.Status.Delivery {
 		r.waker.Wake(client.ObjectKey{Name: after.Spec.TargetDestinationName})
 	}
 }

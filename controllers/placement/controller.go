@@ -107,6 +107,9 @@ func (r *reconciler) reconcile(ctx context.Context, placement *api.WorkPlacement
 		return ctrl.Result{}, err
 	}
 	if placement.DeletionTimestamp != nil {
+		if waiting, err := r.awaitDependants(ctx, placement); waiting || err != nil {
+			return ctrl.Result{RequeueAfter: dependantsRecheck}, err
+		}
 		err = r.finalize(ctx, placement, destination)
 		return ctrl.Result{RequeueAfter: r.recheck(destination)}, err
 	}

@@ -25,7 +25,7 @@ func (r *reconciler) writeAggregated(ctx context.Context, at site, seen *observe
 			return wanted, "", nil
 		}
 		files, err := load()
-		listing := layout.NewIndex(layout.PlacementID(at.key()), at.key().String(), layout.Order(at.placement), files).OfCopies(at.dir).Asking(at.questions)
+		listing := layout.NewIndex(layout.PlacementID(at.key()), at.key().String(), layout.Order(at.placement), files).OfCopies(at.dir).Asking(at.questions).Keeping(at.placement.Spec.Keep)
 		if err == nil {
 			err = r.spareStore(ctx, at, layout.CopiesDir(layout.PlacementID(at.key())), listing.Copies(files))
 		}

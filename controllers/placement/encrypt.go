@@ -32,7 +32,7 @@ func contentOf(group *api.WorkloadGroup, destination *api.Destination) string {
 
 // load gives a group's files as the store is to have them, and remembers how that leaves their Secrets.
 func (r *reconciler) load(ctx context.Context, at site, group *api.WorkloadGroup) (map[string][]byte, error) {
-	files, err := workload.Unpack(ctx, r.Live, at.placement.Namespace, group)
+	files, err := workload.Delivered(ctx, r.Live, at.placement.Namespace, group)
 	if err != nil {
 		return nil, err
 	}

@@ -56,16 +56,21 @@ func (r *reconciler) gather(ctx context.Context, at site, whole *aggregate) erro
 }
 
 func (r *reconciler) readPart(ctx context.Context, at site, whole *aggregate) error {
-	if at.placement.DeletionTimestamp != nil {
-		whole.set(at.key(), noContent, nil)
-		return nil
-	}
 	group, _, err := r.latestGroup(ctx, at.placement)
+	if at.placement.DeletionTimestamp != nil {
+		// One that waits for a dependant keeps its part, unless its Chunks have gone with the namespace.
+		if dependant, err := r.dependant(ctx, at.placement); err != nil {
+			return err
+		} else if dependant == nil || group == nil || len(group.Chunks) > 0 {
+			whole.set(at.key(), noContent, nil)
+			return nil
+		}
+	}
 	if group == nil {
 		// With no error, the group has left its Work, and has no content any more.
 		return err
 	}
-	files, err := workload.Unpack(ctx, r.Live, at.placement.Namespace, group)
+	files, err := workload.Delivered(ctx, r.Live, at.placement.Namespace, group)
 	switch {
 	case err == nil:
 		whole.set(at.key(), at.version(workload.Fingerprint(group)), files)
@@ -94,7 +99,7 @@ func (r *reconciler) awaitChosen(ctx context.Context, destination string, placed
 				continue
 			}
 			waiting = errGathering
-			if loop.VerdictOf(apimeta.FindStatusCondition(work.Status.Conditions, api.ScheduleSucceededCondition)).Reason == "FailedToScheduleWorkloads" {
+			if loop.VerdictOf(apimeta.FindStatusCondition(work.Status.Conditions, api.ScheduleSucceededCondition)).Reason == api.FailedToScheduleReason {
 				stuck = append(stuck, key.String())
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,6 +14,7 @@ import (
 	"github.com/troth-platform/troth/controllers/statestore"
 	"github.com/troth-platform/troth/lib/layout"
 	"github.com/troth-platform/troth/lib/store"
+	"github.com/troth-platform/troth/lib/workload"
 )
 
 // errWorkChanging means that a Work and its placement differ. The Work's controller is about to mend that.
@@ -136,11 +136,8 @@ func (r *reconciler) latestGroup(ctx context.Context, placement *api.WorkPlaceme
 	} else if err != nil {
 		return nil, false, err
 	}
-	at := slices.IndexFunc(work.Spec.WorkloadGroups, func(group api.WorkloadGroup) bool { return group.ID == placement.Spec.ID })
-	if at < 0 {
-		return nil, false, nil
-	}
-	return &work.Spec.WorkloadGroups[at], work.Generation == placement.Spec.Generation, nil
+	group = workload.GroupAt(&work, placement.Spec.Definition, placement.Spec.ID)
+	return group, group != nil && work.Generation == placement.Spec.Generation, nil
 }
 
 // addIndex lists files for the Destination's agent, if it has one, and gives the digest.
@@ -149,7 +146,7 @@ func addIndex(wanted *store.Change, at site, files map[string][]byte) (digest st
 		wanted.Absent = append(wanted.Absent, at.indexPath())
 		return ""
 	}
-	listing := layout.NewIndex(layout.PlacementID(at.key()), at.key().String(), layout.Order(at.placement), files).Asking(at.questions)
+	listing := layout.NewIndex(layout.PlacementID(at.key()), at.key().String(), layout.Order(at.placement), files).Asking(at.questions).Keeping(at.placement.Spec.Keep)
 	at.stamp(&listing)
 	wanted.Markers = map[string][]byte{at.indexPath(): listing.Encode()}
 	return listing.Digest

@@ -59,7 +59,7 @@ func (r *reconciler) withdraw(ctx context.Context, placement *api.WorkPlacement,
 		return nil, err
 	}
 	key := client.ObjectKeyFromObject(placement)
-	tombstone := layout.NewTombstone(layout.PlacementID(key), key.String(), layout.Order(placement), string(placement.UID))
+	tombstone := layout.NewTombstone(layout.PlacementID(key), key.String(), layout.Order(placement), string(placement.UID)).Keeping(placement.Spec.Keep)
 	confirmed := reported == nil || reported.on(tombstone.Digest) != nil && reported.placement.State == troth.ReportRemoved
 
 	var outcome store.Outcome

@@ -3,6 +3,7 @@
 package promise
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/troth-platform/troth/controllers/internal/definition"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/controllers/request"
+	"github.com/troth-platform/troth/controllers/rollout"
 	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
@@ -36,6 +38,7 @@ type reconciler struct {
 // Setup adds the controller.
 func Setup(mgr ctrl.Manager, engine *workflow.Engine, kinds *request.Kinds, converter *conversion.Endpoint) error {
 	r := &reconciler{Engine: engine, kinds: kinds, converter: converter}
+	kinds.Observe(r.requestChanged)
 	if err := mgr.Add(manager.RunnableFunc(engine.KeepSweeping)); err != nil {
 		return err
 	}
@@ -125,7 +128,15 @@ func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstruc
 		return ctrl.Result{}, err
 	}
 
-	retry := r.install(ctx, s, &seen, func() error { return r.keepRevisions(ctx, s, &promise, revisions) })
+	retry := r.install(ctx, s, &seen, func() error {
+		if err := r.beginRollout(ctx, s, &promise, revisions); err != nil {
+			return err
+		}
+		if err := r.keepRevisions(ctx, s, &promise, revisions); err != nil {
+			return err
+		}
+		return r.followRollout(s, &promise, revisions)
+	})
 	if loop.Passing(retry) {
 		return ctrl.Result{}, retry
 	}
@@ -136,17 +147,31 @@ func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstruc
 		return ctrl.Result{}, err
 	}
 	gate := workflow.Gate{Paused: seen.paused, Held: seen.blocked != loop.Verdict{}}
+	if gate.Held || gate.Paused {
+		retry = cmp.Or(retry, r.followRollout(s, &promise, revisions))
+	}
 	var works []api.Work
+	var step rollout.Step
+	var rolling error
 	result, err := r.Reconcile(ctx, s, gate, func(standing workflow.Standing) {
 		standing.Works = seen.withDependencies(standing.Works)
 		works = standing.Works
-		summarize(s, standing, seen)
+		ready := summarize(s, standing, seen)
+		if s.Status.Troth.Rollout != nil && !gate.Held && !gate.Paused {
+			step, rolling = r.advanceRollout(ctx, s, &promise, standing)
+			ready = rollout.Verdict(s.Status.Troth.Rollout, ready)
+		}
+		s.SetReady(ready)
 		r.notePools(s, revisions)
 	})
+	if err == nil {
+		rolling = errors.Join(rolling, r.admit(ctx, promise.Name, s.Status.Troth.Rollout, step.Batch))
+	}
+	result.RequeueAfter = loop.Sooner(result.RequeueAfter, step.After)
 	if s.Restored() {
 		result.RequeueAfter = workflow.RestoreRecheck
 	}
-	return result, errors.Join(retry, err, r.Checkpoint(ctx, s, works))
+	return result, errors.Join(retry, err, rolling, r.Checkpoint(ctx, s, works))
 }
 
 // startRound answers the label that runs every request again. The requests follow the status, so a restart loses none.

@@ -41,6 +41,9 @@ func (r *reconciler) finalize(ctx context.Context, s *workflow.Subject, paused b
 		requests = kind.Requests()
 	}
 
+	if waiting := cmp.Or(s.Protected(), protecting(requests)); waiting != (loop.Verdict{}) {
+		return ctrl.Result{}, s.ReportDeletion(ctx, waiting)
+	}
 	gate := workflow.Gate{Paused: paused, Held: slices.ContainsFunc(requests, isConfiguring)}
 	held := loop.Unknown(api.DeletingReason, "Waiting for the configure pipelines of its requests to end")
 	if done, result, err := r.RunDeleteWorkflow(ctx, s, gate, held); !done || err != nil {
@@ -99,6 +102,20 @@ func (r *reconciler) removeStrayWorks(ctx context.Context, promise string) (*api
 		err = errors.Join(err, r.Remove(ctx, &works.Items[i]))
 	}
 	return &works.Items[0], err
+}
+
+// protecting names a request that keeps all of a Promise from being undone, if there is one.
+func protecting(requests []*request.Cached) loop.Verdict {
+	var protected []string
+	for _, one := range requests {
+		if one.Protected {
+			protected = append(protected, one.Namespace+"/"+one.Name)
+		}
+	}
+	if len(protected) == 0 {
+		return loop.Verdict{}
+	}
+	return loop.False("", fmt.Sprintf("Waiting for request %s to go: It is protected; to let it go, remove its annotation %s", slices.Min(protected), api.ProtectedAnnotation))
 }
 
 func isConfiguring(one *request.Cached) bool { return one.Configuring }

@@ -38,7 +38,8 @@ func (o observed) withDependencies(works []api.Work) []api.Work {
 	return append(slices.DeleteFunc(slices.Clone(works), func(cached api.Work) bool { return cached.Name == o.dependencies.Name }), *o.dependencies)
 }
 
-func summarize(s *workflow.Subject, standing workflow.Standing, seen observed) {
+// summarize sets all but Ready, and gives that.
+func summarize(s *workflow.Subject, standing workflow.Standing, seen observed) loop.Verdict {
 	blocked := seen.blocked != loop.Verdict{}
 	ready := s.Assess(standing, seen.paused, seen.blocked)
 	unmet := noteRequirements(s, seen.requirements)
@@ -61,9 +62,9 @@ func summarize(s *workflow.Subject, standing workflow.Standing, seen observed) {
 		available, ready = unavailable, loop.False(unfulfilledReason, unmet)
 		s.Set(api.ReconciledCondition, loop.Unknown(unfulfilledReason, "Pending"))
 	}
-	s.SetReady(ready)
 	noteAvailability(s, available, seen.crd)
 	noteMigration(s, seen.crd)
+	return ready
 }
 
 func noteMigration(s *workflow.Subject, served *crd) {

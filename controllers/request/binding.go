@@ -17,6 +17,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/index"
 	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/controllers/rollout"
 	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/lib/settings"
@@ -64,7 +65,11 @@ func (r *reconciler) yield(ctx context.Context, request pipelines.Owner, made *a
 func (r *reconciler) createBinding(ctx context.Context, s *workflow.Subject, promise *api.Promise) (*api.ResourceBinding, error) {
 	version := api.VersionLatest
 	if r.Settings.BindingStrategy == settings.Pinned {
-		version = promise.CurrentVersion()
+		revisions, err := r.Revisions(ctx, promise.Name)
+		if err != nil {
+			return nil, err
+		}
+		version = rollout.Version(promise, &api.ResourceBinding{}, "", func(version string) bool { return workflow.RevisionAt(revisions, version) != nil })
 	}
 	spec := api.ResourceBindingSpec{
 		Version:     cmp.Or(s.Field(bindingVersionField), s.Status.Troth.Workflow.Binding, version),
@@ -75,6 +80,7 @@ func (r *reconciler) createBinding(ctx context.Context, s *workflow.Subject, pro
 	for attempt, name := 0, names.Hashed(prefix); ; attempt++ {
 		binding := &api.ResourceBinding{ObjectMeta: metav1.ObjectMeta{Namespace: s.Owner.Namespace, Name: name}, Spec: spec}
 		binding.Labels = bindingLabels(s.Owner, s.Object.GetLabels(), nil)
+		s.Annotate(&binding.ObjectMeta, api.DependsOnAnnotation)
 		err := r.Create(ctx, binding)
 		if err == nil {
 			return binding, r.yield(ctx, s.Owner, binding)
@@ -141,6 +147,7 @@ func (r *reconciler) syncBinding(ctx context.Context, s *workflow.Subject, bindi
 		}
 	}
 	return r.Edit(ctx, binding, func() {
+		s.Annotate(&binding.ObjectMeta, api.DependsOnAnnotation)
 		if binding.Labels = bindingLabels(s.Owner, s.Object.GetLabels(), binding.Labels); handOn {
 			delete(binding.Labels, api.ManualReconciliationLabel)
 		}

@@ -17,7 +17,10 @@ import (
 type Cached struct {
 	// Its metadata has no labels, annotations or finalizers.
 	metav1.PartialObjectMetadata
-	DryRun bool
+	DryRun, Protected bool
+	// Version is the one that it last started at, and Destinations are where its output is.
+	Version      string
+	Destinations []string
 	// Configuring is true while a configure pipeline runs.
 	Configuring bool
 	// Finished is the generation whose workflow last succeeded.
@@ -45,7 +48,12 @@ func compact(item any) (any, error) {
 		DryRun:      workflow.Labelled(request, api.DryRunLabel),
 		Configuring: status.Troth.Workflow.Action == api.ActionConfigure && workflow.Phase(&status) == api.PipelineRunning,
 		Finished:    status.ObservedGeneration, Verdict: status.Troth.Ready, Ready: apimeta.FindStatusCondition(status.Conditions, meta.ReadyCondition).DeepCopy(),
-		encoded: string(encoded),
+		Protected: api.IsProtected(request.GetAnnotations()), Version: ran(request), encoded: string(encoded),
+	}
+	for _, placed := range status.Troth.Destinations {
+		if placed.Name != "" {
+			cached.Destinations = append(cached.Destinations, placed.Name)
+		}
 	}
 	cached.ObjectMeta = metav1.ObjectMeta{
 		Namespace: request.GetNamespace(), Name: request.GetName(), UID: request.GetUID(), ResourceVersion: request.GetResourceVersion(),

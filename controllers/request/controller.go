@@ -17,7 +17,6 @@ import (
 	"github.com/troth-platform/troth/controllers/conversion/rules"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/controllers/workflow"
-	"github.com/troth-platform/troth/lib/kube"
 )
 
 type reconciler struct {
@@ -45,6 +44,9 @@ func (r *reconciler) reconcile(ctx context.Context, object *unstructured.Unstruc
 		return ctrl.Result{RequeueAfter: workflow.RestoreRecheck}, err
 	}
 	if err := r.noteHealth(ctx, s); err != nil {
+		return ctrl.Result{}, err
+	}
+	if err := r.CarryWishes(ctx, s); err != nil {
 		return ctrl.Result{}, err
 	}
 	paused := workflow.Labelled(object, api.PausedLabel) || workflow.Labelled(&promise, api.PausedLabel)
@@ -91,11 +93,23 @@ func (r *reconciler) configure(ctx context.Context, s *workflow.Subject, promise
 		return ctrl.Result{}, errors.Join(err, s.Save(ctx))
 	}
 
+	unapproved, err := r.checkApproval(ctx, s, promise)
+	if err == nil && isWriting(s) {
+		// They were put off, and have to be there before the request is ready.
+		var works []api.Work
+		if works, err = r.Works(ctx, s.Owner); err == nil {
+			err = r.keepRecords(ctx, s, binding, works)
+		}
+	}
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	barred, read := cmp.Or(s.Misannotated(), unapproved), s.Object.GetResourceVersion()
 	offer, bound := offerOf(promise), unbound == loop.Verdict{}
 	if offer.open && unconverted != (loop.Verdict{}) {
 		offer.open, offer.undecided, offer.why = false, true, unconverted
 	}
-	gate := workflow.Gate{Paused: paused, Held: !offer.open || !bound, Closing: promise.DeletionTimestamp != nil}
+	gate := workflow.Gate{Paused: paused, Held: !offer.open || !bound || barred != loop.Verdict{}, Closing: promise.DeletionTimestamp != nil}
 	var works []api.Work
 	result, err := r.Reconcile(ctx, s, gate, func(standing workflow.Standing) {
 		works = standing.Works
@@ -104,21 +118,40 @@ func (r *reconciler) configure(ctx context.Context, s *workflow.Subject, promise
 			if loop.VerdictOf(s.Status.Troth.Ready) != unbound && !paused {
 				s.Announce(loop.False("FailedPromiseRevisionLookup", unbound.Message))
 			}
+		} else if barred != (loop.Verdict{}) {
+			standing.Done, standing.Held = false, true
 		} else if standing.Done {
 			noteVersion(s)
 		}
 		notePromise(s, standing, offer)
-		s.SetReady(s.Assess(standing, paused, cmp.Or(unbound, offer.why)))
+		s.SetReady(s.Assess(standing, paused, cmp.Or(unbound, barred, offer.why)))
 	})
-	if err = errors.Join(err, r.Checkpoint(ctx, s, works)); binding == nil || err != nil {
-		return result, err
+	if err == nil && isWriting(s) && s.Object.GetResourceVersion() != read {
+		// That write brings another reconcile. In a burst, it comes after other requests' output has started on its way.
+		return result, nil
+	}
+	if err != nil {
+		binding = nil
+	}
+	return result, errors.Join(err, r.keepRecords(ctx, s, binding, works))
+}
+
+func isWriting(s *workflow.Subject) bool {
+	return loop.VerdictOf(s.Status.Troth.Ready).Reason == string(api.DeliveryWriting)
+}
+
+// keepRecords copies a saved status to its checkpoint, and to the binding, if there is one.
+func (r *reconciler) keepRecords(ctx context.Context, s *workflow.Subject, binding *api.ResourceBinding, works []api.Work) error {
+	err := r.Checkpoint(ctx, s, works)
+	if binding == nil || err != nil {
+		return err
 	}
 	read := binding.ResourceVersion
 	err = r.EditStatus(ctx, binding, func() { noteUpgrade(binding, &s.Status, s.Field(versionField)) })
 	if binding.ResourceVersion != read {
 		loop.Wrote(ctx, r.Client, binding)
 	}
-	return result, client.IgnoreNotFound(err)
+	return client.IgnoreNotFound(err)
 }
 
 // offer is whether a Promise serves requests.
@@ -160,27 +193,4 @@ func notePromise(s *workflow.Subject, standing workflow.Standing, promise offer)
 	case promise.open && apimeta.FindStatusCondition(s.Status.Conditions, api.PromiseAvailableCondition) != nil:
 		s.Set(api.PromiseAvailableCondition, loop.True("PromiseAvailable", "Promise Requirements are met"))
 	}
-}
-
-func (r *reconciler) finalize(ctx context.Context, s *workflow.Subject, promise *api.Promise, paused bool) (ctrl.Result, error) {
-	if !kube.Held(s.Object) {
-		return ctrl.Result{}, nil
-	}
-	bindings, err := r.bindings(ctx, s.Owner)
-	if err = cmp.Or(err, r.useAppliedVersion(ctx, s, promise, bindings)); err != nil {
-		return ctrl.Result{}, err
-	}
-	if done, result, err := r.RunDeleteWorkflow(ctx, s, workflow.Gate{Paused: paused}, loop.Verdict{}); !done || err != nil {
-		return result, err
-	}
-	if done, result, err := r.FinalizeSteps(ctx, s); !done {
-		return result, err
-	}
-	if gone, err := r.RemoveOutput(ctx, s); !gone {
-		return ctrl.Result{}, err
-	}
-	if err := errors.Join(r.RemoveRuns(ctx, s), r.RemoveConnections(ctx, s.Owner), r.unbind(ctx, bindings)); err != nil {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{}, s.Release(ctx)
 }

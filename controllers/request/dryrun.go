@@ -24,9 +24,9 @@ func TemporaryName(run *api.DryRun) string { return names.Hashed("kratix-dry-run
 // standIn lets a DryRun's temporary request pass for the one that it names: it
 // runs at that one's version, and its pipelines read that one with the proposed spec.
 func (r *reconciler) standIn(ctx context.Context, s *workflow.Subject, promise *api.Promise) (loop.Verdict, error) {
-	owner := s.Object.GetLabels()[api.DryRunOwnerLabel]
+	owner, following := s.Object.GetLabels()[api.DryRunOwnerLabel], &api.ResourceBinding{Spec: api.ResourceBindingSpec{Version: api.VersionLatest}}
 	if owner == "" {
-		return r.useVersion(ctx, s, promise, api.VersionLatest)
+		return r.useVersion(ctx, s, promise, following, "")
 	}
 	// The label cannot hold a long name whole.
 	if ref := metav1.GetControllerOf(s.Object); ref != nil && ref.Kind == api.DryRunKind {
@@ -55,11 +55,10 @@ func (r *reconciler) standIn(ctx context.Context, s *workflow.Subject, promise *
 	if err != nil {
 		return loop.Verdict{}, err
 	}
-	bound := api.VersionLatest
 	if len(bindings) > 0 {
-		bound = bindings[0].Spec.Version
+		following = &bindings[0]
 	}
-	return r.useVersion(ctx, s, promise, bound)
+	return r.useVersion(ctx, s, promise, following, ran(live))
 }
 
 // proposed is the live request with the temporary one's spec or, if live is nil, the temporary one under its name.

@@ -51,7 +51,7 @@ func (r *reconciler) gone(ctx context.Context, key client.ObjectKey) error {
 	}
 	_, removing := r.RemoveWorks(ctx, owner)
 	bindings, listing := r.bindings(ctx, owner)
-	if err = errors.Join(err, removing, listing, r.RemoveConnections(ctx, owner), r.unbind(ctx, bindings)); err == nil {
+	if err = errors.Join(err, removing, listing, r.RemoveConnections(ctx, owner), r.removeApprovals(ctx, owner), r.unbind(ctx, bindings)); err == nil {
 		r.kind.slipped.CompareAndDelete(key, uid)
 	}
 	return err

@@ -1,13 +1,17 @@
 package request
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/loop"
+	"github.com/troth-platform/troth/controllers/rollout"
 	"github.com/troth-platform/troth/controllers/workflow"
 )
 
@@ -32,7 +36,7 @@ func (r *reconciler) bind(ctx context.Context, s *workflow.Subject, promise *api
 		binding = &bindings[0]
 	default:
 		// The request stays at the version that it had.
-		_, err = r.useVersion(ctx, s, promise, s.Status.Troth.Workflow.Binding)
+		_, err = r.useVersion(ctx, s, promise, &api.ResourceBinding{Spec: api.ResourceBindingSpec{Version: s.Status.Troth.Workflow.Binding}}, ran(s.Object))
 		return nil, loop.False(api.VersionUnavailableReason, fmt.Sprintf("Several ResourceBindings name this request: %s; delete all but one",
 			listOf(bindings, func(one api.ResourceBinding) string { return one.Name }))), err
 	}
@@ -42,19 +46,30 @@ func (r *reconciler) bind(ctx context.Context, s *workflow.Subject, promise *api
 	if err != nil {
 		return nil, loop.Verdict{}, fmt.Errorf("keeping its ResourceBinding: %w", err)
 	}
-	missing, err := r.useVersion(ctx, s, promise, binding.Spec.Version)
+	missing, err := r.useVersion(ctx, s, promise, binding, ran(s.Object))
 	return binding, missing, err
 }
 
-// useVersion gives a verdict if the version that a binding names has no revision.
-func (r *reconciler) useVersion(ctx context.Context, s *workflow.Subject, promise *api.Promise, bound string) (loop.Verdict, error) {
+// ran is the version that a request last started at, which may be nil. One that Kratix left says only which last succeeded.
+func ran(request *unstructured.Unstructured) string {
+	if request == nil {
+		return ""
+	}
+	started, _, _ := unstructured.NestedString(request.Object, "status", "troth", "workflow", "version")
+	succeeded, _, _ := unstructured.NestedString(request.Object, "status", versionField)
+	return cmp.Or(started, succeeded)
+}
+
+// useVersion gives a verdict if the version that a binding comes to has no revision. last is the one that its request last started at.
+func (r *reconciler) useVersion(ctx context.Context, s *workflow.Subject, promise *api.Promise, binding *api.ResourceBinding, last string) (loop.Verdict, error) {
 	revisions, err := r.Revisions(ctx, promise.Name)
 	if err != nil {
 		return loop.Verdict{}, err
 	}
+	bound := binding.Spec.Version
 	version := bound
 	if bound == api.VersionLatest || bound == "" {
-		version = promise.CurrentVersion()
+		version = rollout.Version(promise, binding, last, func(version string) bool { return workflow.RevisionAt(revisions, version) != nil })
 	}
 	var found bool
 	s.Terms, found = r.TermsAt(promise, revisions, version)

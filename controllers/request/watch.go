@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/index"
 	"github.com/troth-platform/troth/controllers/internal/observation"
 	"github.com/troth-platform/troth/controllers/workflow"
@@ -19,9 +20,11 @@ import (
 
 // watch wakes requests when something that they read changes.
 func (k *Kinds) watch(ctx context.Context, informers cache.Informers) error {
-	wake := func(request pipelines.Owner) {
-		if !request.IsPromise() {
-			k.engine.Hub.Wake(request)
+	wake := func(requests ...pipelines.Owner) {
+		for _, request := range requests {
+			if !request.IsPromise() {
+				k.engine.Hub.Wake(request)
+			}
 		}
 	}
 	return cmp.Or(
@@ -32,7 +35,11 @@ func (k *Kinds) watch(ctx context.Context, informers cache.Informers) error {
 				kind.wakeAll()
 			}
 		}),
-		kube.OnEitherSide(ctx, informers, &api.ResourceBinding{}, func(binding *api.ResourceBinding) { wake(index.BoundBy(binding)) }),
+		kube.OnEitherSide(ctx, informers, &api.ResourceBinding{}, func(binding *api.ResourceBinding) {
+			wake(append(index.Dependencies(binding), index.BoundBy(binding))...)
+		}),
+		kube.OnEitherSide(ctx, informers, &api.Work{}, func(work *api.Work) { wake(index.Dependencies(work)...) }),
+		kube.OnChange(ctx, informers, &troth.Approval{}, func(approval *troth.Approval) { wake(index.ApprovedBy(approval)) }),
 		kube.OnEitherSide(ctx, informers, &api.HealthRecord{}, func(record *api.HealthRecord) { wake(index.CheckedBy(record)) }),
 		kube.OnEitherSide(ctx, informers, &corev1.Secret{}, func(secret *corev1.Secret) { wake(workflow.ConnectionOwner(secret)) }),
 		observation.Watch(ctx, informers, k.engine.Client, k.engine.Hub.Wake),
@@ -48,6 +55,9 @@ func (k *Kinds) watch(ctx context.Context, informers cache.Informers) error {
 func (k *Kinds) promiseChanged(promise *api.Promise) {
 	kind := k.Of(promise.Name)
 	terms := fmt.Sprintln(promise.Generation, promise.CurrentVersion(), promise.Labels[api.PausedLabel], promise.Status.Troth.RequestsRound, offerOf(promise))
+	if status := promise.Status.Troth.Rollout; status != nil {
+		terms += fmt.Sprint(status.ID, status.Phase == api.RolloutComplete)
+	}
 	if kind != nil && kind.terms != terms {
 		kind.terms = terms
 		kind.wakeAll()

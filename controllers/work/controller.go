@@ -3,17 +3,18 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -35,46 +36,32 @@ import (
 type reconciler struct {
 	kube.Clients
 	recorder events.EventRecorder
+	books    *books
 }
 
 // Setup adds the controller.
 func Setup(mgr ctrl.Manager, clients kube.Clients, recorder events.EventRecorder) error {
-	r := &reconciler{clients, recorder}
-	return ctrl.NewControllerManagedBy(mgr).For(&api.Work{}).
-		Watches(&api.WorkPlacement{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, placement client.Object) []ctrl.Request {
-			return []ctrl.Request{{NamespacedName: index.WorkOf(placement.(*api.WorkPlacement))}}
+	r := &reconciler{clients, recorder, newBooks(clients)}
+	return ctrl.NewControllerManagedBy(mgr).Named("work").
+		Watches(&api.Work{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, work client.Object) []ctrl.Request {
+			r.books.note(ctx, work.(*api.Work))
+			return r.withSiblings(ctx, client.ObjectKeyFromObject(work))
+		})).
+		Watches(&api.WorkPlacement{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, placement client.Object) []ctrl.Request {
+			return r.withSiblings(ctx, index.WorkOf(placement.(*api.WorkPlacement)))
 		})).
 		Watches(&api.Destination{}, handler.EnqueueRequestsFromMapFunc(r.affectedBy),
 			builder.WithPredicates(loop.AfterStart, predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.GenerationChangedPredicate{}))).
-		WithOptions(loop.Options()).
-		Complete(&loop.Of[*api.Work]{Get: loop.Cached(clients, &api.Work{}), Exists: r.reconcile})
-}
-
-// affectedBy leaves out the output of requests that has settled elsewhere.
-func (r *reconciler) affectedBy(ctx context.Context, destination client.Object) []ctrl.Request {
-	var works api.WorkList
-	if err := r.List(ctx, &works, client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Listing the Works that a Destination affects")
-	}
-	var requests []ctrl.Request
-	for i := range works.Items {
-		if work := &works.Items[i]; !settledElsewhere(work, destination.GetName()) {
-			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(work)})
-		}
-	}
-	return requests
-}
-
-func settledElsewhere(work *api.Work, destination string) bool {
-	if work.Spec.ResourceName == "" || work.Status.ObservedGeneration != work.Generation {
-		return false
-	}
-	for _, placed := range work.Status.Destinations {
-		if !placed.Ready || placed.Name == destination {
-			return false
-		}
-	}
-	return true
+		Watches(&api.Promise{}, handler.Funcs{
+			CreateFunc: func(ctx context.Context, created event.CreateEvent, _ loop.Queue) {
+				r.promiseChanged(ctx, &api.Promise{}, created.Object.(*api.Promise))
+			},
+			UpdateFunc: func(ctx context.Context, update event.UpdateEvent, _ loop.Queue) {
+				r.promiseChanged(ctx, update.ObjectOld.(*api.Promise), update.ObjectNew.(*api.Promise))
+			},
+		}, builder.WithPredicates(loop.AfterStart)).
+		WatchesRawSource(&r.books.waker).WithOptions(loop.Options()).
+		Complete(&loop.Of[*api.Work]{Get: loop.Cached(clients, &api.Work{}), Exists: r.reconcile, Gone: r.books.forget})
 }
 
 func (r *reconciler) reconcile(ctx context.Context, work *api.Work) (ctrl.Result, error) {
@@ -85,11 +72,18 @@ func (r *reconciler) reconcile(ctx context.Context, work *api.Work) (ctrl.Result
 	if work.DeletionTimestamp != nil {
 		return r.finalize(ctx, work, placements.Items)
 	}
-	seen, err := r.observe(ctx, work, placements.Items)
+	var promise api.Promise
+	if err := r.Get(ctx, client.ObjectKey{Name: work.Spec.PromiseName}, &promise, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+		return ctrl.Result{}, err
+	}
+	seen, err := r.observe(ctx, work, &promise, placements.Items)
 	var decision schedule.Decision
 	if err == nil {
-		decision = schedule.Plan(work, seen)
-		err = r.apply(ctx, work, seen, decision)
+		decision, err = r.books.decide(ctx, work, seen)
+	}
+	if err == nil {
+		held := stageOf(&promise).holdBack(work, seen, &decision)
+		err = r.apply(ctx, work, seen, decision, held)
 	}
 	if loop.Passing(err) {
 		return ctrl.Result{}, err
@@ -102,8 +96,9 @@ func (r *reconciler) reconcile(ctx context.Context, work *api.Work) (ctrl.Result
 	return ctrl.Result{}, errors.Join(err, saving)
 }
 
-func (r *reconciler) observe(ctx context.Context, work *api.Work, placements []api.WorkPlacement) (schedule.Observed, error) {
-	seen := schedule.Observed{Placements: placements, Siblings: sets.New[string]()}
+// observe takes a blank Promise for a Work that has none.
+func (r *reconciler) observe(ctx context.Context, work *api.Work, promise *api.Promise, placements []api.WorkPlacement) (schedule.Observed, error) {
+	seen := schedule.Observed{Placements: placements, Policy: promise.Spec.Placement, Moves: schedule.MovesOf(work), Reasons: schedule.ReasonsOf(work)}
 	var err error
 	if seen.Choices, err = schedule.ChoicesOf(work); err != nil {
 		return seen, err
@@ -111,20 +106,21 @@ func (r *reconciler) observe(ctx context.Context, work *api.Work, placements []a
 	if seen.Destinations, err = r.fleetFor(ctx, work, seen); err != nil {
 		return seen, err
 	}
-
 	owner, owned := index.OwnerOf(work)
-	if !owned || owner.IsPromise() {
+	if !owned || owner.IsPromise() || !seen.Policy.KeepTogether && !seen.Policy.Movable && seen.Policy.Copies == 0 && len(seen.Moves) == 0 {
 		return seen, nil
 	}
 	var siblings api.WorkList
 	err = r.List(ctx, &siblings, index.WorksOf(owner), client.UnsafeDisableDeepCopy)
 	for i := range siblings.Items {
-		// A sibling reports its own unreadable choices.
-		choices, _ := schedule.ChoicesOf(&siblings.Items[i])
-		for chosen := range maps.Values(choices) {
-			seen.Siblings.Insert(chosen...)
+		if other := &siblings.Items[i]; other.UID != work.UID && other.DeletionTimestamp == nil {
+			var theirs api.WorkPlacementList
+			err = errors.Join(err, r.List(ctx, &theirs, index.PlacementsOf(client.ObjectKeyFromObject(other)), client.UnsafeDisableDeepCopy))
+			seen.Others = append(seen.Others, schedule.Other{Work: other, Placements: theirs.Items})
 		}
 	}
+	// Caches list in any order, and a cause must not change with it.
+	slices.SortFunc(seen.Others, func(a, b schedule.Other) int { return cmp.Compare(a.Work.Name, b.Work.Name) })
 	return seen, err
 }
 
@@ -132,19 +128,19 @@ func (r *reconciler) observe(ctx context.Context, work *api.Work, placements []a
 func (r *reconciler) fleetFor(ctx context.Context, work *api.Work, seen schedule.Observed) ([]api.Destination, error) {
 	var fleet api.DestinationList
 	bound, settled := schedule.Bound(work, seen)
-	if !settled {
-		err := r.List(ctx, &fleet, client.UnsafeDisableDeepCopy)
-		return fleet.Items, err
-	}
 	for name := range bound {
 		var destination api.Destination
 		if err := r.Get(ctx, client.ObjectKey{Name: name}, &destination, client.UnsafeDisableDeepCopy); err == nil {
-			fleet.Items = append(fleet.Items, destination)
+			fleet.Items, settled = append(fleet.Items, destination), settled && destination.Spec.Drain == nil
 		} else if !apierrors.IsNotFound(err) {
 			return nil, err
 		}
 	}
-	return fleet.Items, nil
+	if settled {
+		return fleet.Items, nil
+	}
+	err := r.List(ctx, &fleet, client.UnsafeDisableDeepCopy)
+	return fleet.Items, err
 }
 
 func (r *reconciler) finalize(ctx context.Context, work *api.Work, placements []api.WorkPlacement) (result ctrl.Result, _ error) {

@@ -20,13 +20,14 @@ import (
 	"github.com/troth-platform/troth/lib/layout"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/lib/schedule"
+	"github.com/troth-platform/troth/lib/workload"
 )
 
 const parallelWrites = 16
 
 // apply records the choices, and then makes the placements agree with them. It
-// updates seen.Placements in place.
-func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Observed, decision schedule.Decision) error {
+// updates seen.Placements in place. held has the earlier definitions that some keep.
+func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Observed, decision schedule.Decision, held map[schedule.Slot]string) error {
 	existing := map[schedule.Slot]*api.WorkPlacement{}
 	for i := range seen.Placements {
 		existing[schedule.SlotOf(&seen.Placements[i])] = &seen.Placements[i]
@@ -49,12 +50,21 @@ func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Ob
 		if !index.Restored(work) {
 			kube.Identify(api.WorkKind, work)
 		}
-		decision.Choices.Record(work)
+		decision.Record(work)
 		layout.Number(work, time.Now())
 	}); err != nil {
 		return err
 	}
-	if err := eachAtOnce(decision.Targets, func(target schedule.Target) error { return r.place(ctx, work, target, existing[target.Slot]) }); err != nil {
+	if err := eachAtOnce(decision.Targets, func(target schedule.Target) error {
+		definition, isHeld := held[target.Slot]
+		if !isHeld {
+			definition = work.Spec.Definition
+		}
+		return r.place(ctx, work, target, definition, existing[target.Slot])
+	}); err != nil {
+		return err
+	}
+	if err := eachAtOnce(decision.Retired, func(slot schedule.Slot) error { return r.Remove(ctx, existing[slot]) }); err != nil {
 		return err
 	}
 	// Files that moved to another group or pipeline must have arrived there before they leave the old one.
@@ -69,10 +79,10 @@ func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Ob
 
 func keepsDropped(work *api.Work) bool { return work.Annotations[api.KeepDroppedAnnotation] == "true" }
 
-func (r *reconciler) place(ctx context.Context, work *api.Work, target schedule.Target, placement *api.WorkPlacement) error {
+func (r *reconciler) place(ctx context.Context, work *api.Work, target schedule.Target, definition string, placement *api.WorkPlacement) error {
 	if placement != nil {
 		read := placement.ResourceVersion
-		err := r.Edit(ctx, placement, func() { describe(placement, work, target) })
+		err := r.Edit(ctx, placement, func() { describe(placement, work, target, definition) })
 		if placement.ResourceVersion != read {
 			loop.Wrote(ctx, r.Client, placement)
 		}
@@ -83,7 +93,7 @@ func (r *reconciler) place(ctx context.Context, work *api.Work, target schedule.
 		Namespace: work.Namespace, Name: name,
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(work, api.GroupVersion.WithKind(api.WorkKind))},
 	}}
-	describe(placement, work, target)
+	describe(placement, work, target, definition)
 	if err := r.Create(ctx, placement); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("creating WorkPlacement %s: %w", name, err)
 	} else if err == nil {
@@ -94,12 +104,15 @@ func (r *reconciler) place(ctx context.Context, work *api.Work, target schedule.
 }
 
 // describe sets what a Work decides of its placement, and keeps what others put there.
-func describe(placement *api.WorkPlacement, work *api.Work, target schedule.Target) {
+func describe(placement *api.WorkPlacement, work *api.Work, target schedule.Target, definition string) {
 	kube.Hold(placement)
 	placement.Spec = api.WorkPlacementSpec{
 		TargetDestinationName: target.Destination, ID: target.Group,
 		PromiseName: work.Spec.PromiseName, ResourceName: work.Spec.ResourceName,
-		WorkName: work.Name, Generation: work.Generation,
+		WorkName: work.Name, Generation: work.Generation, Definition: definition,
+	}
+	if group := workload.GroupAt(work, definition, target.Group); group != nil {
+		placement.Spec.Keep = group.Keep
 	}
 	meta := &placement.ObjectMeta
 	metav1.SetMetaDataLabel(meta, api.WorkLabel, names.Label(work.Name))
@@ -115,9 +128,15 @@ func describe(placement *api.WorkPlacement, work *api.Work, target schedule.Targ
 	inherited := maps.Clone(work.Annotations)
 	for _, own := range []string{
 		api.DestinationsAnnotation, api.RunAnnotation, api.KeepDroppedAnnotation, api.IdentityAnnotation, api.CheckpointAnnotation, corev1.LastAppliedConfigAnnotation,
+		api.MovesAnnotation, api.ReasonsAnnotation, api.ClearedAnnotation, api.BesideAnnotation, api.DependsOnAnnotation,
 	} {
 		delete(inherited, own)
 	}
+	if definition != work.Spec.Definition {
+		// It numbers the new output.
+		delete(inherited, api.SerialAnnotation)
+	}
+	delete(meta.Annotations, api.ProtectedAnnotation)
 	for key, value := range inherited {
 		metav1.SetMetaDataAnnotation(meta, key, value)
 	}

@@ -31,12 +31,17 @@ func count(work *api.Work, placements []api.WorkPlacement, decision schedule.Dec
 	for i := range placements {
 		bySlot[schedule.SlotOf(&placements[i])] = &placements[i]
 	}
+	side := setAside(work, decision.Moves, bySlot)
 	for _, target := range decision.Targets {
+		if side.has(target.Slot) {
+			continue
+		}
 		placement, state := bySlot[target.Slot], delivery.Writing(target.Destination)
 		delete(bySlot, target.Slot)
 		if isCurrent(work, placement) {
 			state = placement.Status.Delivery
 		}
+		state.Chosen, state.Move = decision.Reasons[target.Destination], cmp.Or(side.remarks[target.Slot], target.Stays)
 		switch {
 		case state.State == api.DeliveryWriteFailed:
 			t.failing = append(t.failing, placement.Name)
@@ -74,13 +79,21 @@ func isWritten(work *api.Work, placement *api.WorkPlacement) bool {
 }
 
 func unplaced(work *api.Work, group schedule.Unplaced) api.Delivery {
+	if group.Refused != "" || group.Placed > 0 {
+		lack := "No Destination that matches can take it"
+		if group.Copies > 1 {
+			lack = fmt.Sprintf("It has %d of its %d copies, and no further Destination can take one", group.Placed, group.Copies)
+		}
+		return delivery.New("", api.DeliveryNoDestination, "%s (%s); make room, or register one", lack, cmp.Or(group.Refused, "no other matches"))
+	}
 	if group.Barred {
 		return delivery.New("", api.DeliveryNoDestination, "No Destination that matches allows namespace %s; add it to one's spec.allowedNamespaces, or use another namespace", schedule.Tenant(work))
 	}
-	if len(group.Wanted) == 0 {
+	wanted := schedule.Describe(group.Wanted, group.Expressions...)
+	if wanted == "" {
 		return delivery.New("", api.DeliveryNoDestination, "No Destination accepts output that has no selectors; register one without strictMatchLabels, or give the Promise destinationSelectors")
 	}
-	return delivery.New("", api.DeliveryNoDestination, "No Destination has the labels %s; label or register one, or change the selectors", group.Wanted)
+	return delivery.New("", api.DeliveryNoDestination, "No Destination has the labels %s; label or register one, or change the selectors", wanted)
 }
 
 func removal(placement *api.WorkPlacement) api.Delivery {
@@ -101,7 +114,7 @@ func summarize(work *api.Work, placements []api.WorkPlacement, decision schedule
 	ready := loop.True(scheduled.Reason, "Ready")
 	switch {
 	case err != nil:
-		scheduled = loop.False("FailedToScheduleWorkloads", err.Error())
+		scheduled = loop.False(api.FailedToScheduleReason, err.Error())
 		ready = loop.False(scheduled.Reason, pending)
 		t.deliveries = append(t.deliveries, delivery.New("", api.DeliveryWriteFailed, "Work %s cannot be scheduled: %v", work.Name, err))
 	case len(t.failing) > 0:
@@ -136,7 +149,7 @@ func summarizeRemoval(work *api.Work, placements []api.WorkPlacement) {
 // record orders the deliveries fully, since caches list in any order and a status must not flap.
 func record(work *api.Work, deliveries []api.Delivery) {
 	slices.SortFunc(deliveries, func(a, b api.Delivery) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Revision, b.Revision))
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Revision, b.Revision), cmp.Compare(a.Move, b.Move))
 	})
 	work.Status.Destinations = delivery.ByDestination(deliveries)
 	work.Status.ObservedGeneration = work.Generation

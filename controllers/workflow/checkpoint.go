@@ -66,7 +66,7 @@ func (e *Engine) Checkpoint(ctx context.Context, s *Subject, works []api.Work) e
 		holders = append(holders, slices.MinFunc(works, func(a, b api.Work) int { return cmp.Compare(a.Name, b.Name) }))
 	}
 	for _, holder := range holders {
-		if holder.Annotations[api.CheckpointAnnotation] == encoded {
+		if holder.Annotations[api.CheckpointAnnotation] == encoded || s.checkpointed == encoded {
 			continue
 		}
 		// The annotation has one writer, so it needs no lock on a Work that others are changing.
@@ -79,6 +79,7 @@ func (e *Engine) Checkpoint(ctx context.Context, s *Subject, works []api.Work) e
 			return err
 		}
 	}
+	s.checkpointed = encoded
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -50,7 +51,23 @@ func (e *Engine) RunDeleteWorkflow(ctx context.Context, s *Subject, gate Gate, h
 }
 
 func (s *Subject) skipsDeleteWorkflow() bool {
-	return s.Object.GetAnnotations()[api.SkipDeleteWorkflowAnnotation] == "true"
+	return s.NothingToUndo || s.Object.GetAnnotations()[api.SkipDeleteWorkflowAnnotation] == "true"
+}
+
+// DeletionReadsSpec reports whether a delete pipeline or a finalize hook would be given the subject.
+func (s *Subject) DeletionReadsSpec() bool {
+	return !s.skipsDeleteWorkflow() && (len(s.Definition.For(s.Owner, api.ActionDelete)) > 0 ||
+		slices.ContainsFunc(s.Definition.For(s.Owner, api.ActionConfigure), func(pipeline *api.Pipeline) bool {
+			return pipeline.Spec.Webhook != nil && pipeline.Spec.Webhook.Finalize != nil
+		}))
+}
+
+// Protected is zero unless an annotation holds a deletion that admission did not see, as when a CRD is deleted.
+func (s *Subject) Protected() loop.Verdict {
+	if !api.IsProtected(s.Object.GetAnnotations()) {
+		return loop.Verdict{}
+	}
+	return loop.False(api.DeletingReason, "It is protected; to let it go, remove its annotation "+api.ProtectedAnnotation)
 }
 
 // RemoveOutput deletes a subject's Works. It reports whether they have gone;

@@ -136,13 +136,15 @@ func (e *Engine) advance(ctx context.Context, s *Subject, p progress, gate Gate)
 	works, trouble = steps.works, errors.Join(trouble, steps.trouble)
 	if done() && p.configuring() {
 		complete(s, p)
-		err = cmp.Or(e.removeUnlisted(ctx, s, works), e.endMoves(ctx, s, works), e.disconnectUnlisted(ctx, s))
+		if !s.Staging.Unfinished {
+			err = cmp.Or(e.removeUnlisted(ctx, s, works), e.endMoves(ctx, s, works), e.disconnectUnlisted(ctx, s))
+		}
 		next.after, _ = untilPeriodicRun(p, seen)
 	}
 	if err != nil {
 		return next, nil, err
 	}
-	next.after = sooner(cmp.Or(max(next.after, 0), run.RecheckAfter), steps.again)
+	next.after = loop.Sooner(cmp.Or(max(next.after, 0), run.RecheckAfter), steps.again)
 	return next, &Standing{Held: next.held, Done: done() && (!seen.outputLost || next.restarted), Works: works}, trouble
 }
 

@@ -150,7 +150,7 @@ func Published(work *api.Work, unpack func(*api.WorkloadGroup) (map[string][]byt
 	group := &work.Spec.WorkloadGroups[at]
 	for _, selector := range group.DestinationSelectors {
 		if selector.Source != api.SourcePromise {
-			out.MatchLabels = selector.MatchLabels
+			out.MatchLabels, out.MatchExpressions = selector.MatchLabels, selector.MatchExpressions
 		}
 	}
 	var err error
@@ -225,7 +225,7 @@ func groupsOf(out *pipelines.Output) ([]pipelines.Group, error) {
 	if len(out.Files)+len(out.Observations) == 0 {
 		return nil, nil
 	}
-	group := pipelines.Group{Directory: pipelines.RootDirectory, Files: out.Files}
+	group := pipelines.Group{Directory: pipelines.RootDirectory, Files: out.Files, MatchExpressions: out.MatchExpressions}
 	if len(out.MatchLabels) > 0 {
 		group.MatchLabels = out.MatchLabels
 	}

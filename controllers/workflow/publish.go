@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/lib/layout"
@@ -47,6 +48,8 @@ func (e *Engine) PublishDependencies(ctx context.Context, s *Subject) (*api.Work
 	switch work := workOf(works, ""); {
 	case s.Definition.Dependencies == nil && work == nil:
 		return nil, nil
+	case s.Definition.Dependencies == nil && s.Staging.Unfinished:
+		return work, nil
 	case s.Definition.Dependencies == nil:
 		return work, e.removeWork(ctx, work)
 	case work != nil && work.DeletionTimestamp != nil:
@@ -180,6 +183,9 @@ func (e *Engine) updateWork(ctx context.Context, s *Subject, work *api.Work, out
 		if err := e.fill(ctx, s, &live, out); err != nil {
 			return err
 		}
+		if err := e.keepEarlier(ctx, &live, work.Spec); err != nil {
+			return err
+		}
 		if err := e.Update(ctx, &live); err != nil {
 			return err
 		}
@@ -193,7 +199,11 @@ func (e *Engine) updateWork(ctx context.Context, s *Subject, work *api.Work, out
 
 // fill puts an output into work's spec, and creates the Chunks that it needs.
 func (e *Engine) fill(ctx context.Context, s *Subject, work *api.Work, out output) error {
-	work.Spec = api.WorkSpec{PromiseName: s.Owner.Promise, ResourceName: s.Owner.Name}
+	work.Spec = api.WorkSpec{PromiseName: s.Owner.Promise, ResourceName: s.Owner.Name, Definition: s.definitionOf(out)}
+	s.Annotate(&work.ObjectMeta, carried...)
+	if s.Cleared != "" && !s.Unapproved && !s.IsDryRun() {
+		metav1.SetMetaDataAnnotation(&work.ObjectMeta, api.ClearedAnnotation, s.Cleared)
+	}
 	if out.pipeline != "" {
 		work.Spec.LastExecutionTimestamp = new(metav1.Now())
 	}
@@ -215,8 +225,12 @@ func (e *Engine) fill(ctx context.Context, s *Subject, work *api.Work, out outpu
 	if out.evaluated != nil {
 		work.Spec.StepState = out.evaluated.State
 	}
-	for i := range packer.Chunks {
-		if err := e.Create(ctx, &packer.Chunks[i]); client.IgnoreAlreadyExists(err) != nil {
+	return e.createChunks(ctx, packer.Chunks)
+}
+
+func (e *Engine) createChunks(ctx context.Context, chunks []troth.Chunk) error {
+	for i := range chunks {
+		if err := e.Create(ctx, &chunks[i]); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
 	}
@@ -225,18 +239,18 @@ func (e *Engine) fill(ctx context.Context, s *Subject, work *api.Work, out outpu
 
 // emptyGroup is a group as a Work lists it, without its files.
 func emptyGroup(s *Subject, group pipelines.Group) api.WorkloadGroup {
-	return api.WorkloadGroup{ID: names.MD5(group.Directory), Directory: group.Directory, DestinationSelectors: selectors(s, group)}
+	return api.WorkloadGroup{ID: names.MD5(group.Directory), Directory: group.Directory, DestinationSelectors: selectors(s, group), Keep: s.wishes.keep}
 }
 
 // selectors adds the Promise's own to the root group only.
 func selectors(s *Subject, group pipelines.Group) []api.SourcedSelector {
 	var all []api.SourcedSelector
-	if group.MatchLabels != nil {
+	if group.MatchLabels != nil || len(group.MatchExpressions) > 0 {
 		source := api.SourceResourceWorkflow
 		if s.Owner.IsPromise() {
 			source = api.SourcePromiseWorkflow
 		}
-		all = append(all, api.SourcedSelector{Selector: api.Selector{MatchLabels: group.MatchLabels}, Source: source})
+		all = append(all, api.SourcedSelector{Selector: api.Selector{MatchLabels: group.MatchLabels, MatchExpressions: group.MatchExpressions}, Source: source})
 	}
 	if group.Directory == pipelines.RootDirectory {
 		for _, selector := range s.Definition.Selectors {

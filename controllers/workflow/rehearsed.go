@@ -3,8 +3,11 @@ package workflow
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/layout"
+	"github.com/troth-platform/troth/lib/manifest"
 	"github.com/troth-platform/troth/lib/schedule"
 	"github.com/troth-platform/troth/pipelines"
 )
@@ -57,7 +60,9 @@ type RehearsedGroup struct {
 	Folder string
 	// Labels are those that a Destination must have.
 	Labels map[string]string
-	Files  map[string][]byte
+	// Expressions must hold too.
+	Expressions []metav1.LabelSelectorRequirement
+	Files       map[string][]byte
 }
 
 // pipeline gives the entry of a pipeline, which it adds if there is none.
@@ -79,7 +84,11 @@ func (r *Rehearsed) publish(s *Subject, name string, groups []pipelines.Group) e
 		if err != nil {
 			return err
 		}
-		entry.Groups = append(entry.Groups, RehearsedGroup{Directory: group.Directory, Folder: folder, Labels: schedule.Wanted(&listed), Files: group.Files})
+		files, err := manifest.MarkKept(group.Files, listed.Keep)
+		if err != nil {
+			return err
+		}
+		entry.Groups = append(entry.Groups, RehearsedGroup{Directory: group.Directory, Folder: folder, Labels: schedule.Wanted(&listed), Expressions: schedule.Expressions(&listed), Files: files})
 	}
 	return nil
 }

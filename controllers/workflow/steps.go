@@ -47,7 +47,7 @@ func (r *round) configure(ctx context.Context, seen situation, next *step) error
 		next.launch = false
 	}
 	valid := s.Definition.Invalid == nil
-	if !valid || seen.Paused || seen.action != api.ActionConfigure || !p.configuring() || p.Troth.Workflow.Inputs != seen.inputs {
+	if !valid || seen.Paused || s.Unapproved || s.wishes.unreadable != nil || seen.action != api.ActionConfigure || !p.configuring() || p.Troth.Workflow.Inputs != seen.inputs {
 		return nil
 	}
 	s.forgetUnlistedSteps()
@@ -160,12 +160,4 @@ func (r *round) reportFinalizing(ctx context.Context, name string) error {
 	return r.s.ReportDeletion(ctx, verdict)
 }
 
-func (r *round) lookAgain(after time.Duration) { r.again = sooner(r.again, after) }
-
-// sooner is the shorter of two waits, of which 0 is none.
-func sooner(a, b time.Duration) time.Duration {
-	if a <= 0 || b <= 0 {
-		return max(a, b, 0)
-	}
-	return min(a, b)
-}
+func (r *round) lookAgain(after time.Duration) { r.again = loop.Sooner(r.again, after) }

@@ -1,11 +1,15 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
+	"strings"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +38,15 @@ type Subject struct {
 	// Output, if set, gives the object's status with the fields of pipelines that know another version of the API.
 	Output func(object *unstructured.Unstructured, fields map[string]any) map[string]any
 
+	// Unapproved is true while a request's spec is held for approval, and NothingToUndo if such a request is deleted with no output.
+	Unapproved, NothingToUndo bool
+	// Cleared is what a request's Works record of its spec, if that is free to run.
+	Cleared string
+	Staging Staging
+
+	wishes wishes
+	// checkpointed is the checkpoint that this reconcile has stored, which the cache may not show yet.
+	checkpointed string
 	// saved is Status as Object holds it.
 	saved api.WorkflowStatus
 	// fields are top-level keys of the status to replace, beside those of Status. nil removes one.
@@ -64,7 +77,7 @@ func (e *Engine) subject(object *unstructured.Unstructured, plural string, promi
 		return condition.Type == meta.ReconcilingCondition && condition.LastTransitionTime.Unix() == 0
 	})
 	if object.GetNamespace() != "" {
-		s.Owner.Namespace, s.Owner.Name = object.GetNamespace(), object.GetName()
+		s.Owner.Namespace, s.Owner.Name, s.wishes = object.GetNamespace(), object.GetName(), wishesOf(object, promise)
 		// Output never changes sides, so the label counts only before the first run.
 		if record := &s.Status.Troth.Workflow; record.Action == "" {
 			record.DryRun = Labelled(object, api.DryRunLabel)
@@ -161,11 +174,19 @@ func (s *Subject) EditMetadata(ctx context.Context, change func(client.Object)) 
 }
 
 func (s *Subject) patch(ctx context.Context, edited *unstructured.Unstructured, subresource ...string) error {
-	if patch, err := client.MergeFrom(s.Object).Data(edited); err != nil || string(patch) == "{}" {
+	// Only one part can differ, and comparing the others would cost more than the rest of a reconcile.
+	part := cmp.Or(strings.Join(subresource, ""), "metadata")
+	if reflect.DeepEqual(s.Object.Object[part], edited.Object[part]) {
+		return nil
+	}
+	only := func(object *unstructured.Unstructured) *unstructured.Unstructured {
+		return &unstructured.Unstructured{Object: map[string]any{part: object.Object[part]}}
+	}
+	patch, err := client.MergeFrom(only(s.Object)).Data(only(edited))
+	if err != nil || string(patch) == "{}" {
 		return err
 	}
-	patch, err := client.MergeFromWithOptions(s.Object, client.MergeFromWithOptimisticLock{}).Data(edited)
-	if err != nil {
+	if patch, err = jsonpatch.MergeMergePatches(patch, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q}}`, s.Object.GetResourceVersion())); err != nil {
 		return err
 	}
 	written, err := s.endpoint.Patch(ctx, s.Object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, subresource...)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
@@ -30,9 +31,11 @@ type Terms struct {
 	// Binding is the version that a request's binding names, which may be latest.
 	Binding string
 
-	// live is the hash of the Promise as it is now. A change runs pinned requests too.
+	// live is the hash of the Promise as it is now. A change runs pinned requests too, unless there is a rollout policy.
 	live  string
 	round string
+	// behind is true while a rollout keeps a request at an earlier version, whose pipelines do not know the API's new fields.
+	behind bool
 	// interval is the one that the revision's annotation sets, if any.
 	interval time.Duration
 }
@@ -68,6 +71,9 @@ func (e *Engine) TermsAt(promise *api.Promise, revisions []api.PromiseRevision, 
 	if !isCurrent {
 		terms.Definition = e.Definitions.OfRevision(revision)
 	}
+	if promise.Spec.Rollout != nil {
+		terms.live, terms.behind = terms.Definition.Hash, !isCurrent
+	}
 	return terms, true
 }
 
@@ -77,18 +83,29 @@ func (s *Subject) inputs() string {
 	if s.Owner.IsPromise() {
 		return s.Definition.Hash
 	}
-	declared := maps.Clone(s.Object.Object)
+	known := s.Object
+	if s.behind {
+		// The API server fills in a new field's default when it reads the request, and that is no reason to run.
+		known = s.Definition.WithoutUnknown(known)
+	}
+	encoded := Declared(known)
+	switch {
+	case s.IsDryRun():
+		return names.ID(encoded)
+	case s.action() == api.ActionDelete:
+		return names.ID(encoded, s.Version, s.Definition.Hash)
+	}
+	return names.ID(encoded, s.Version, s.Definition.Hash, s.live)
+}
+
+// Declared is all of a request that its generation counts.
+func Declared(request *unstructured.Unstructured) string {
+	declared := maps.Clone(request.Object)
 	for _, key := range []string{"apiVersion", "kind", "metadata", "status"} {
 		delete(declared, key)
 	}
 	encoded, _ := json.Marshal(declared) //nolint:errchkjson // It was decoded from JSON.
-	switch {
-	case s.IsDryRun():
-		return names.ID(string(encoded))
-	case s.action() == api.ActionDelete:
-		return names.ID(string(encoded), s.Version, s.Definition.Hash)
-	}
-	return names.ID(string(encoded), s.Version, s.Definition.Hash, s.live)
+	return string(encoded)
 }
 
 // situation gathers what plan needs of a subject.

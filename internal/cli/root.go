@@ -48,6 +48,7 @@ func NewCommand() *cobra.Command {
 		newRerunCommand(),
 		newPauseCommand(),
 		newResumeCommand(),
+		newApproveCommand(),
 	)
 	addGroup(root, "promises", "Write Promises:",
 		newInitCommand(),
@@ -65,6 +66,7 @@ func NewCommand() *cobra.Command {
 		newUninstallCommand(),
 		newDoctorCommand(),
 		newWorkerCommand(),
+		newRolloutCommand(),
 		newManagerCommand(),
 		newAgentCommand(),
 	)

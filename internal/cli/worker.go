@@ -23,14 +23,15 @@ func newWorkerCommand() *cobra.Command {
 	shared := &workerFlags{}
 	command := &cobra.Command{
 		Use:     "worker",
-		Short:   "Join, list and remove the clusters and machines that run what is requested",
+		Short:   "Join, list, drain and remove the clusters and machines that run what is requested",
 		Example: "  troth worker list",
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	shared.platform = addClusterFlags(command, noNamespace)
 	command.PersistentFlags().DurationVar(&shared.timeout, "timeout", 5*time.Minute, "how long to wait")
-	command.AddCommand(newJoinCommand(shared), newWorkerListCommand(shared), newRemoveCommand(shared), newRotateKeyCommand(shared))
+	command.AddCommand(newJoinCommand(shared), newWorkerListCommand(shared), newCordonCommand(shared), newUncordonCommand(shared), newDrainCommand(shared),
+		newRemoveCommand(shared), newRotateKeyCommand(shared))
 	return command
 }
 
@@ -56,6 +57,17 @@ func (w *workerFlags) run(command *cobra.Command, operate func(context.Context, 
 		_, err = fmt.Fprintln(command.OutOrStdout(), outcome)
 	}
 	return err
+}
+
+// onWorker has a command carry out an operation on the worker that it names.
+func onWorker(shared *workerFlags, command *cobra.Command, operate func(context.Context, join.Clusters, string) (string, error)) *cobra.Command {
+	command.Args = oneName
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return shared.run(command, func(ctx context.Context, clusters join.Clusters) (string, error) {
+			return operate(ctx, clusters, args[0])
+		})
+	}
+	return command
 }
 
 func oneName(command *cobra.Command, args []string) error {
@@ -101,15 +113,7 @@ If the command is interrupted, run it again.`,
 }
 
 func newRotateKeyCommand(shared *workerFlags) *cobra.Command {
-	return &cobra.Command{
-		Use:     "rotate-key NAME",
-		Short:   "Have a worker's agent make a new key for its Secrets",
-		Example: "  troth worker rotate-key edge-1",
-		Args:    oneName,
-		RunE: func(command *cobra.Command, args []string) error {
-			return shared.run(command, func(ctx context.Context, clusters join.Clusters) (string, error) {
-				return join.RotateKey(ctx, clusters, args[0])
-			})
-		},
-	}
+	return onWorker(shared, &cobra.Command{
+		Use: "rotate-key NAME", Short: "Have a worker's agent make a new key for its Secrets", Example: "  troth worker rotate-key edge-1",
+	}, join.RotateKey)
 }

@@ -55,8 +55,17 @@ func workerTable(workers []join.Worker, now time.Time) string {
 		if !worker.LastContact.IsZero() {
 			contact = duration.HumanDuration(max(now.Sub(worker.LastContact), 0)) + " ago"
 		}
+		if worker.Draining {
+			worker.Status += ",Draining"
+		} else if worker.Cordoned {
+			worker.Status += ",Cordoned"
+		}
+		load := fmt.Sprintf("%d/%d ready", worker.Load.ReadyRequests, worker.Load.Requests)
+		if worker.Capacity != nil {
+			load += fmt.Sprintf(" (at most %d)", *worker.Capacity)
+		}
 		cells := []string{
-			worker.Name, mode, worker.Status, fmt.Sprintf("%d/%d ready", worker.Load.ReadyRequests, worker.Load.Requests),
+			worker.Name, mode, worker.Status, load,
 			contact, worker.Revision[:min(len(worker.Revision), revisionShown)], worker.Version, labels.Set(worker.Labels).String(),
 		}
 		for i, cell := range cells {

@@ -116,6 +116,9 @@ func (l *Loop) applyPromise(ctx context.Context, written *unstructured.Unstructu
 	if err := l.Platform.Get(ctx, address.ObjectKey, &before); client.IgnoreNotFound(err) != nil {
 		return nil, false, fmt.Errorf("reading %s: %w", address, err)
 	}
+	// Each save changes the same version, which a rollout policy would refuse.
+	written = written.DeepCopy()
+	unstructured.RemoveNestedField(written.Object, "spec", "rollout")
 	promise, err := l.put(ctx, address, written)
 	if err != nil {
 		return nil, false, err

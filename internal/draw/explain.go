@@ -33,9 +33,13 @@ func (e Explainer) Explain(view *trace.View) {
 		fmt.Fprintln(e)
 		e.waits(view).draw(e.Screen, "", "")
 	}
-	if tree := e.way(view); len(tree.children) > 0 {
+	if tree := e.way(view); len(tree.children)+len(tree.details) > 0 {
 		fmt.Fprintln(e)
 		tree.draw(e.Screen, "", "")
+	}
+	if view.Rollout != nil {
+		fmt.Fprintln(e)
+		rolloutTree(view.Rollout).draw(e.Screen, "", "")
 	}
 	if len(view.Values)+len(view.ConnectionSecrets) > 0 {
 		fmt.Fprintln(e)
@@ -81,6 +85,7 @@ func (e Explainer) way(view *trace.View) *node {
 	if view.Namespace == "" {
 		root.text = view.Version
 	}
+	root.details = view.Notes
 	outputs := slices.Clone(view.Outputs)
 	for _, pipeline := range view.Pipelines {
 		branch := e.pipeline(view, pipeline)
@@ -144,6 +149,12 @@ func (e Explainer) output(view *trace.View, output trace.Output, title string) n
 	for _, want := range output.Wants {
 		wants = append(wants, fmt.Sprintf("%s=%s (from %s)", want.Key, want.Value, cmp.Or(sources[want.Source], "its Work")))
 	}
+	if output.Expressions != "" {
+		wants = append(wants, output.Expressions)
+	}
+	if len(output.Keep) > 0 {
+		branch.details = append(branch.details, "Stays on the worker: "+strings.Join(output.Keep, ", "))
+	}
 	if len(wants) > 0 {
 		branch.text = "for " + strings.Join(wants, ", ")
 	}
@@ -156,7 +167,11 @@ func (e Explainer) output(view *trace.View, output trace.Output, title string) n
 	var others []node
 	for _, candidate := range output.Candidates {
 		other := node{mark: aside, title: "Not on " + candidate.Destination, text: "it " + candidate.Message}
-		if candidate.Matches && len(output.Placements) > 0 && view.Namespace != "" {
+		if candidate.Limit != "" {
+			other.text = "it matches, and " + candidate.Limit
+		} else if candidate.Matches && len(output.Placements) > 1 && view.Namespace != "" {
+			other.text = "it matches too, but the request has its copies"
+		} else if candidate.Matches && len(output.Placements) > 0 && view.Namespace != "" {
 			other.text = "it matches too, but a request's output goes to one"
 		} else if candidate.Matches {
 			other.title = "Not yet on " + candidate.Destination
@@ -180,6 +195,12 @@ func (e Explainer) placements(view *trace.View, output trace.Output) (branches [
 		}
 		if e.All && placement.Name != "" {
 			branch.details = []string{"WorkPlacement " + placement.Name}
+		}
+		if placement.Chosen != "" {
+			branch.details = append(branch.details, "Chosen since "+placement.Chosen)
+		}
+		if placement.Move != "" {
+			branch.details = append(branch.details, placement.Move)
 		}
 		branch.add(e.store(view, placement.Store), e.worker(view, placement.Worker))
 		branches = append(branches, branch)

@@ -75,7 +75,7 @@ func (p *previewer) readWork(ctx context.Context, work *api.Work, live *delivere
 	}
 	for i := range work.Spec.WorkloadGroups {
 		group := &work.Spec.WorkloadGroups[i]
-		files, err := workload.Unpack(ctx, p.cluster, work.Namespace, group)
+		files, err := workload.Delivered(ctx, p.cluster, work.Namespace, group)
 		if apierrors.IsForbidden(err) || errors.Is(err, seal.ErrLostKey) {
 			files, err = workload.UnpackSealed(ctx, p.cluster, work.Namespace, group)
 		}
@@ -86,7 +86,9 @@ func (p *previewer) readWork(ctx context.Context, work *api.Work, live *delivere
 		if err != nil {
 			return err
 		}
-		live.groups[pipeline] = append(live.groups[pipeline], workflow.RehearsedGroup{Directory: group.Directory, Folder: folder, Labels: schedule.Wanted(group), Files: files})
+		live.groups[pipeline] = append(live.groups[pipeline], workflow.RehearsedGroup{
+			Directory: group.Directory, Folder: folder, Labels: schedule.Wanted(group), Expressions: schedule.Expressions(group), Files: files,
+		})
 		opened[group.ID] = maps.Clone(files)
 		maps.DeleteFunc(opened[group.ID], func(_ string, content []byte) bool { return seal.IsSealed(content) })
 	}

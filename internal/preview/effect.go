@@ -7,13 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/internal/render"
 	"github.com/troth-platform/troth/internal/terminal"
 	"github.com/troth-platform/troth/lib/filediff"
 	"github.com/troth-platform/troth/lib/layout"
+	"github.com/troth-platform/troth/lib/schedule"
 	"github.com/troth-platform/troth/lib/seal"
 	"github.com/troth-platform/troth/pipelines"
 )
@@ -59,10 +58,10 @@ func (e *Effect) compare(live map[string][]workflow.RehearsedGroup, result *work
 		e.Incomplete, e.Notes = true, append(e.Notes, "The rest of its output is not compared. "+result.Message)
 	case workflow.Succeeded:
 	}
-	before, after, wanted := map[string][]byte{}, render.Files(result), map[string]map[string]string{}
+	before, after, wanted := map[string][]byte{}, render.Files(result), map[string]string{}
 	for _, pipeline := range result.Pipelines {
 		for _, group := range pipeline.Groups {
-			wanted[group.Folder] = group.Labels
+			wanted[group.Folder] = schedule.Describe(group.Labels, group.Expressions...)
 		}
 	}
 	// A step is not given its sealed files, so their absence says nothing if it may have kept them.
@@ -77,8 +76,9 @@ func (e *Effect) compare(live map[string][]workflow.RehearsedGroup, result *work
 			for name, content := range layout.Under(group.Folder, group.Files) {
 				before[name], carried[name] = content, at >= 0 && result.Pipelines[at].Carries
 			}
-			if selector, stays := wanted[group.Folder]; stays && !maps.Equal(selector, group.Labels) {
-				e.Changes = append(e.Changes, Change{Type: Reselected, Path: group.Folder, Message: e.reselection(group.Labels, selector)})
+			had := schedule.Describe(group.Labels, group.Expressions...)
+			if selector, stays := wanted[group.Folder]; stays && selector != had {
+				e.Changes = append(e.Changes, Change{Type: Reselected, Path: group.Folder, Message: e.reselection(had, selector)})
 			}
 		}
 	}
@@ -104,8 +104,8 @@ func (e *Effect) compare(live map[string][]workflow.RehearsedGroup, result *work
 	}
 }
 
-func (e *Effect) reselection(before, after labels.Set) string {
-	text := fmt.Sprintf("It would ask for a Destination with %s, in place of %s.", cmp.Or(after.String(), "any labels"), cmp.Or(before.String(), "any labels"))
+func (e *Effect) reselection(before, after string) string {
+	text := fmt.Sprintf("It would ask for a Destination with %s, in place of %s.", cmp.Or(after, "any labels"), cmp.Or(before, "any labels"))
 	if !e.IsPromise() {
 		text += " A request's output stays on the one that it has."
 	}

@@ -248,6 +248,12 @@ func versionOf(request *unstructured.Unstructured, from *offer) string {
 	if bound := status.Troth.Workflow.Binding; bound != "" && bound != api.VersionLatest {
 		return bound
 	}
+	if rollout := from.Status.Troth.Rollout; rollout != nil && !from.changed {
+		if rollout.Phase == api.RolloutComplete || rollout.Proven && status.Troth.Workflow.Version == "" {
+			return rollout.Target
+		}
+		return cmp.Or(status.Troth.Workflow.Version, rollout.Previous)
+	}
 	return from.CurrentVersion()
 }
 

@@ -10,13 +10,14 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/labels"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/internal/terminal"
 	"github.com/troth-platform/troth/lib/filediff"
 	"github.com/troth-platform/troth/lib/layout"
+	"github.com/troth-platform/troth/lib/schedule"
 	"github.com/troth-platform/troth/pipelines"
 )
 
@@ -47,10 +48,11 @@ type Connection struct {
 
 // Group is output that is placed together.
 type Group struct {
-	Directory   string            `json:"directory"`
-	Folder      string            `json:"folder"`
-	MatchLabels map[string]string `json:"matchLabels"`
-	Files       []File            `json:"files"`
+	Directory        string                            `json:"directory"`
+	Folder           string                            `json:"folder"`
+	MatchLabels      map[string]string                 `json:"matchLabels"`
+	MatchExpressions []metav1.LabelSelectorRequirement `json:"matchExpressions,omitempty"`
+	Files            []File                            `json:"files"`
 }
 
 // File has Content if it is text, and otherwise Base64.
@@ -72,7 +74,7 @@ func NewReport(result *workflow.Rehearsed) Report {
 			pipeline.ConnectionSecret = &Connection{ran.Connection.Name, append([]string{}, slices.Sorted(maps.Keys(ran.Connection.Data))...)}
 		}
 		for _, placed := range ran.Groups {
-			group := Group{Directory: placed.Directory, Folder: placed.Folder, MatchLabels: placed.Labels, Files: []File{}}
+			group := Group{Directory: placed.Directory, Folder: placed.Folder, MatchLabels: placed.Labels, MatchExpressions: placed.Expressions, Files: []File{}}
 			for _, name := range layout.InWalkOrder(placed.Files) {
 				file := File{Path: name, Base64: placed.Files[name]}
 				if filediff.IsText(file.Base64) {
@@ -114,7 +116,7 @@ func (r Report) Draw(screen terminal.Screen, dir string) {
 			say(0, title+": no files")
 		}
 		for _, group := range pipeline.Groups {
-			say(0, fmt.Sprintf("%s, for Destinations with %s:", title, cmp.Or(labels.Set(group.MatchLabels).String(), "any labels")))
+			say(0, fmt.Sprintf("%s, for Destinations with %s:", title, cmp.Or(schedule.Describe(group.MatchLabels, group.MatchExpressions...), "any labels")))
 			for _, file := range group.Files {
 				say(1, path.Join(dir, group.Folder, file.Path))
 			}

@@ -19,6 +19,7 @@ func HoldsRunsBack(reason string) bool {
 	return slices.Contains([]string{
 		api.PausedReason, api.PromiseUnavailableReason, api.VersionUnavailableReason, api.InvalidPromiseReason,
 		api.ConversionFailedReason, api.InstallingReason, api.RestoringReason, api.ContestedReason,
+		api.AwaitingApprovalReason, api.InvalidAnnotationReason,
 	}, reason)
 }
 

@@ -106,7 +106,7 @@ func (v Verdict) Holds() bool { return v.Ready }
 // Halted reports whether nothing more happens until someone acts.
 func (s *Subject) Halted() bool {
 	switch s.Verdict().Reason {
-	case api.PipelineFailedReason, api.InvalidPromiseReason, api.PausedReason:
+	case api.PipelineFailedReason, api.InvalidPromiseReason, api.PausedReason, api.InvalidAnnotationReason:
 		return true
 	case api.SuspendedReason:
 		return s.Current() != nil && s.Current().NextRetryAt == nil

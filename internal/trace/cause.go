@@ -14,7 +14,7 @@ import (
 
 // wayOut finds the advice for kubectl's users with which a status message ends. A view gives commands in its place.
 var wayOut = regexp.MustCompile(`(?:\n(?:Change the spec or the Promise, or label|To delete without)[^\n]*|` +
-	`; (?:if the worker is lost for good, annotate|label or register one|mend the store, or delete|remove the label kratix\.io/)[^\n]*)+$`)
+	`; (?:if the worker is lost for good, annotate|label or register one|make room, or register|mend the store, or delete|remove the label kratix\.io/)[^\n]*)+$`)
 
 func bare(message string) string { return wayOut.ReplaceAllString(message, "") }
 

@@ -20,8 +20,13 @@ func Judge(work *api.Work, group *api.WorkloadGroup, destination *api.Destinatio
 		candidate.Message = "has " + wanted.String()
 		if work.Labels[api.DryRunLabel] == "true" {
 			candidate.Message = "is for dry runs"
+		} else if expressions := schedule.Expressions(group); len(expressions) > 0 {
+			candidate.Message = "meets " + schedule.Describe(wanted, expressions...)
 		} else if len(wanted) == 0 {
 			candidate.Message = "takes output that has no selectors"
+		}
+		if work.Spec.ResourceName != "" {
+			candidate.Limit = limitOf(destination)
 		}
 	case schedule.NamespaceBarred:
 		candidate.Message, candidate.distance = fmt.Sprintf("does not allow namespace %s (spec.allowedNamespaces)", schedule.Tenant(work)), 1
@@ -34,6 +39,11 @@ func Judge(work *api.Work, group *api.WorkloadGroup, destination *api.Destinatio
 				differences = append(differences, "has no label "+key)
 			} else if value != wanted[key] {
 				differences = append(differences, fmt.Sprintf("has %s=%s, not %s", key, value, wanted[key]))
+			}
+		}
+		for _, expression := range schedule.Expressions(group) {
+			if !schedule.Holds(expression, destination.Labels) {
+				differences = append(differences, "does not meet "+schedule.Describe(nil, expression))
 			}
 		}
 		candidate.Message, candidate.distance = strings.Join(differences, "; "), 1+len(differences)

@@ -46,6 +46,12 @@ func (a adviser) forReason() []Advice {
 		return []Advice{a.forOperator("See how its Promise stands", request.Command("troth", "explain", "promise/"+a.view.Promise))}
 	case api.VersionUnavailableReason:
 		return []Advice{a.forOperator("See which version its binding names", a.kubectl("get", "resourcebindings", "-l", api.ResourceNameLabel+"="+s.Name))}
+	case api.AwaitingApprovalReason:
+		return a.forApproval()
+	case api.InvalidAnnotationReason:
+		return []Advice{{"Correct the annotation", a.kubectl("edit", a.kubectlRef())}}
+	case api.RollingOutReason, api.RolloutHaltedReason:
+		return a.forRollout()
 	case api.AgentRequiredReason:
 		return []Advice{a.forOperator("Give its worker an agent", "troth worker join --help")}
 	case api.StepWaitingReason, api.StepNotReadyReason, request.OwnConditionReason:
@@ -130,6 +136,9 @@ func (a adviser) forNoDestination(delivery api.Delivery) (advice []Advice) {
 	if delivery.Name != "" {
 		return []Advice{a.forOperator("Join "+delivery.Name+" again, or delete the WorkPlacement that the cause names", "troth worker list")}
 	}
+	if strings.HasSuffix(delivery.Message, "; make room, or register one") {
+		return []Advice{a.forOperator("Uncordon a worker, raise its capacity, or join another", "troth worker list")}
+	}
 	if strings.Contains(delivery.Message, "allows namespace") {
 		allow := a.forOperator("Add "+a.Subject.Namespace+" to a Destination's spec.allowedNamespaces", "")
 		for _, output := range a.view.Outputs {
@@ -160,6 +169,12 @@ func (a adviser) forDeletion(wait Wait) []Advice {
 	switch wait.For {
 	case PauseHolder:
 		return a.forPause()
+	case ProtectionHolder:
+		return []Advice{{"If it is to go, lift the protection", a.kubectl("annotate", a.kubectlRef(), api.ProtectedAnnotation+"-")}}
+	case DependantHolder:
+		return []Advice{{"Delete that request first, or see what its deletion waits for", a.Subject.InNamespace("troth", "explain", wait.Name)}}
+	case ApprovalHolder:
+		return append(a.forApproval(), Advice{"Or restore the spec that last ran", a.kubectl("edit", a.kubectlRef())})
 	case PipelineHolder:
 		skip := Advice{"To delete without it, leaving whatever it would clean up", a.kubectl("annotate", a.kubectlRef(), api.SkipDeleteWorkflowAnnotation+"=true")}
 		if wait.Name == "" {

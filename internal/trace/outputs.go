@@ -11,6 +11,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/layout"
 	"github.com/troth-platform/troth/lib/names"
+	"github.com/troth-platform/troth/lib/schedule"
 )
 
 // maxObjects bounds those that are listed for one placement.
@@ -54,6 +55,7 @@ func summedUp(seen *Seen, destinations fleet) []Output {
 func outputOf(seen *Seen, destinations fleet, work *api.Work, group *api.WorkloadGroup) Output {
 	key := client.ObjectKeyFromObject(work)
 	output := Output{Work: key.String(), Pipeline: work.Labels[api.PipelineNameLabel], Directory: group.Directory, Wants: wantsOf(group), Placements: []Placement{}}
+	output.Expressions, output.Keep = schedule.Describe(nil, schedule.Expressions(group)...), group.Keep
 	placed := map[string]bool{}
 	for i := range seen.Placements {
 		stored := &seen.Placements[i]
@@ -61,6 +63,12 @@ func outputOf(seen *Seen, destinations fleet, work *api.Work, group *api.Workloa
 			continue
 		}
 		destination, delivery := destinations[stored.Spec.TargetDestinationName], deliveryOf(work, stored)
+		for _, summed := range work.Status.Destinations {
+			if summed.Name == delivery.Name {
+				delivery.Move = summed.Move
+			}
+		}
+		delivery.Chosen = schedule.ReasonsOf(work)[delivery.Name]
 		placement := placementOf(seen, destination, delivery)
 		placement.Name, placed[delivery.Name] = stored.Name, true
 		if destination != nil {
@@ -111,7 +119,7 @@ func deliveryOf(work *api.Work, placement *api.WorkPlacement) api.Delivery {
 func placementOf(seen *Seen, destination *api.Destination, delivery api.Delivery) Placement {
 	store, worker := hops(delivery)
 	placement := Placement{
-		Destination: delivery.Name, Delivery: delivery.State,
+		Destination: delivery.Name, Delivery: delivery.State, Chosen: delivery.Chosen, Move: delivery.Move,
 		Store: Store{Standing: store, Revision: delivery.Revision}, Worker: Worker{Standing: worker, Count: delivery.Objects},
 	}
 	if destination != nil {

@@ -28,6 +28,10 @@ type View struct {
 	Action    api.WorkflowAction `json:"action,omitempty"`
 	Pipelines []Pipeline         `json:"pipelines,omitempty"`
 	Outputs   []Output           `json:"outputs,omitempty"`
+	// Notes say who approved it, and what its annotations ask for.
+	Notes []string `json:"notes,omitempty"`
+	// Rollout is a Promise's latest.
+	Rollout *api.RolloutStatus `json:"rollout,omitempty"`
 	Results
 	LeftOut caller.Omissions `json:"leftOut,omitempty"`
 }
@@ -94,6 +98,10 @@ type Output struct {
 	Directory string `json:"directory,omitempty"`
 	// Wants are the labels that a Destination must have.
 	Wants []Want `json:"wants,omitempty"`
+	// Expressions must hold beside those labels. They are written as for kubectl's --selector.
+	Expressions string `json:"expressions,omitempty"`
+	// Keep lists the kinds that stay on the worker when they leave it.
+	Keep []string `json:"keep,omitempty"`
 	// Placements are in order of need for attention.
 	Placements []Placement `json:"placements"`
 	// Candidates are the Destinations that it is not on, the nearest to a match first.
@@ -115,6 +123,8 @@ type Candidate struct {
 	Obstacle    schedule.Obstacle `json:"obstacle,omitempty"`
 	Message     string            `json:"message"`
 
+	// Limit says what may keep a request from one that matches, such as a cordon.
+	Limit string `json:"limit,omitempty"`
 	// distance counts what would have to change for a match.
 	distance int
 }
@@ -125,6 +135,9 @@ type Placement struct {
 	// Name is the WorkPlacement's.
 	Name     string            `json:"name,omitempty"`
 	Delivery api.DeliveryState `json:"delivery"`
+	// Chosen says why the Destination was, and Move how a move stands.
+	Chosen string `json:"chosen,omitempty"`
+	Move   string `json:"move,omitempty"`
 	// Fit says whether the Destination matches now.
 	Fit    *Candidate `json:"fit,omitempty"`
 	Store  Store      `json:"store"`
@@ -168,6 +181,7 @@ func Explain(seen *Seen) View {
 	view := View{
 		Summary: s.Summary(), Cause: CauseOf(s), Stages: Stages(s), Waits: Waits(s), Action: s.Status.Troth.Workflow.Action,
 		Pipelines: pipelinesOf(s, seen.Runs), Outputs: outputsOf(seen), Results: ResultsOf(s), LeftOut: seen.LeftOut,
+		Notes: policyOf(s), Rollout: s.Status.Troth.Rollout,
 	}
 	view.Next = next(seen, &view)
 	return view

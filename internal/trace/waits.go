@@ -16,25 +16,31 @@ type Holder string
 
 // The holders, in the order in which a deletion meets them.
 const (
-	PlatformHolder  Holder = "Platform"
-	PauseHolder     Holder = "Pause"
-	PipelineHolder  Holder = "Pipeline"
-	RequestHolder   Holder = "Request"
-	StoreHolder     Holder = "Store"
-	WorkerHolder    Holder = "Worker"
-	FinalizerHolder Holder = "Finalizer"
+	PlatformHolder   Holder = "Platform"
+	ProtectionHolder Holder = "Protection"
+	DependantHolder  Holder = "Dependant"
+	ApprovalHolder   Holder = "Approval"
+	PauseHolder      Holder = "Pause"
+	PipelineHolder   Holder = "Pipeline"
+	RequestHolder    Holder = "Request"
+	StoreHolder      Holder = "Store"
+	WorkerHolder     Holder = "Worker"
+	FinalizerHolder  Holder = "Finalizer"
 )
 
 // Wait is one thing that a deletion has yet to get past. The first is what it waits for now.
 type Wait struct {
 	For Holder `json:"for"`
-	// Name is the pipeline's, the Destination's or the finalizer's, or a request's namespace/name.
+	// Name is the pipeline's, the Destination's or the finalizer's, a request's namespace/name, or a dependant's PROMISE/NAME.
 	Name string `json:"name,omitempty"`
 	Standing
 }
 
 // awaitedRequest reads the message of a Promise that is being deleted.
 var awaitedRequest = regexp.MustCompile(`^Waiting for request (\S+/\S+) to go(?:: )?`)
+
+// awaitedDependant reads the message of a request that another depends on.
+var awaitedDependant = regexp.MustCompile(`^Waiting for (\S+/\S+), which depends on it`)
 
 // Waits says what a subject's deletion waits for, and is empty if it has not been deleted.
 func Waits(s *request.Subject) (waits []Wait) {
@@ -56,6 +62,12 @@ func platformWaits(s *request.Subject) (waits []Wait) {
 	switch awaited := awaitedRequest.FindStringSubmatch(message); {
 	case verdict.Reason == request.PendingReason:
 		waits = append(waits, Wait{PlatformHolder, "", Standing{Active, "The manager has not seen the deletion yet"}})
+	case api.IsProtected(s.Object.GetAnnotations()):
+		waits = append(waits, Wait{ProtectionHolder, "", Standing{Active, "Nothing is deleted while it is protected"}})
+	case awaitedDependant.MatchString(message):
+		waits = append(waits, Wait{DependantHolder, awaitedDependant.FindStringSubmatch(message)[1], Standing{Active, "It depends on this request, and goes first"}})
+	case verdict.Reason == api.AwaitingApprovalReason:
+		waits = append(waits, Wait{ApprovalHolder, "", Standing{Active, "Its delete pipeline would read a spec that is not approved"}})
 	case verdict.Reason == api.PausedReason:
 		waits = append(waits, Wait{PauseHolder, "", Standing{Active, "Nothing is deleted until it is resumed"}})
 	case current != nil && verdict.Reason != api.DeletingReason && verdict.Reason != api.InvalidPromiseReason:

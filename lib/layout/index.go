@@ -21,10 +21,11 @@ const IndexDir = ".troth"
 // CanaryID is the placement id of a Destination's canary files.
 const CanaryID = "canary"
 
-// The formats of an index: without questions, and with them.
+// The formats of an index: plain, with questions, and with kinds to keep.
 const (
-	indexVersion  = 1
-	askingVersion = 2
+	indexVersion   = 1
+	askingVersion  = 2
+	keepingVersion = 3
 )
 
 // The order in which an agent applies placements.
@@ -43,7 +44,7 @@ type Index struct {
 	ID      string `json:"id"`
 	// Placement is the WorkPlacement, as namespace/name. Canaries have none.
 	Placement string `json:"placement,omitempty"`
-	// Digest changes whenever Removed, UID, Files, Aggregated or Questions does. Reports quote it.
+	// Digest changes whenever Removed, UID, Files, Aggregated, Keep or Questions does. Reports quote it.
 	Digest  string `json:"digest"`
 	Order   int    `json:"order"`
 	Removed bool   `json:"removed,omitempty"`
@@ -55,6 +56,8 @@ type Index struct {
 	// KeepDropped holds back the deletion of objects that have left the files, since
 	// another placement may be about to list them. It says nothing of health, so Digest leaves it out.
 	KeepDropped bool `json:"keepDropped,omitempty"`
+	// Keep lists the kinds that stay on the worker when they leave the files, or when the placement is removed.
+	Keep []string `json:"keep,omitempty"`
 	// Serial orders the indexes of one id, and 0 is in no order. Digest leaves it out.
 	Serial int64 `json:"serial,omitempty"`
 	// Owner is the same for all placements of one Promise or request. Digest leaves it out.
@@ -83,6 +86,15 @@ func NewTombstone(id, placement string, order int, uid string) Index {
 	return Index{Version: indexVersion, ID: id, Placement: placement, Order: order, Removed: true, UID: uid}.withDigest()
 }
 
+// Keeping adds kinds to keep, in a format that an agent which would delete them refuses. It comes after Asking.
+func (i Index) Keeping(kinds []string) Index {
+	if len(kinds) == 0 {
+		return i
+	}
+	i.Version, i.Keep = keepingVersion, kinds
+	return i.withDigest()
+}
+
 func (i Index) withDigest() Index {
 	parts := []string{strconv.FormatBool(i.Removed) + i.UID}
 	for _, file := range i.Files {
@@ -93,6 +105,9 @@ func (i Index) withDigest() Index {
 	}
 	if asked := i.Fingerprint(); asked != "" {
 		parts = append(parts, asked)
+	}
+	if len(i.Keep) > 0 {
+		parts = append(parts, "keep "+strings.Join(i.Keep, ","))
 	}
 	i.Digest = names.ID(parts...)
 	return i
@@ -133,14 +148,14 @@ func ParseIndex(content []byte) (Index, error) {
 	var format struct {
 		Version int `json:"version"`
 	}
-	if json.Unmarshal(content, &format) == nil && format.Version > askingVersion {
-		return Index{}, fmt.Errorf("index format %d is later than the formats up to %d that this agent reads; %w", format.Version, askingVersion, ErrLaterFormat)
+	if json.Unmarshal(content, &format) == nil && format.Version > keepingVersion {
+		return Index{}, fmt.Errorf("index format %d is later than the formats up to %d that this agent reads; %w", format.Version, keepingVersion, ErrLaterFormat)
 	}
 	var index Index
 	if err := json.Unmarshal(content, &index); err != nil {
 		return Index{}, fmt.Errorf("not a placement index: %w", err)
 	}
-	if index.Version != indexVersion && index.Version != askingVersion {
+	if index.Version < indexVersion {
 		return Index{}, fmt.Errorf("not a placement index: there is no format %d", index.Version)
 	}
 	if index.Digest != index.withDigest().Digest {

@@ -86,8 +86,8 @@ var _ = Describe("an index", func() {
 	It("is refused when it was edited, or is of a later format", func() {
 		edit := func(from, to string) []byte { return bytes.Replace(index.Encode(), []byte(from), []byte(to), 1) }
 		Expect(layout.ParseIndex(edit(`"order"`, `"removed": true, "order"`))).Error().To(MatchError(ContainSubstring("digest")))
-		Expect(layout.ParseIndex(edit(`"version": 1`, `"version": 3`))).Error().To(MatchError(ContainSubstring("upgrade the agent")))
-		Expect(layout.ParseIndex([]byte(`{"files": "elsewhere", "version": 3}`))).Error().To(MatchError(layout.ErrLaterFormat))
+		Expect(layout.ParseIndex(edit(`"version": 1`, `"version": 4`))).Error().To(MatchError(ContainSubstring("upgrade the agent")))
+		Expect(layout.ParseIndex([]byte(`{"files": "elsewhere", "version": 4}`))).Error().To(MatchError(layout.ErrLaterFormat))
 		Expect(layout.ParseIndex([]byte(`{}`))).Error().To(MatchError(ContainSubstring("not a placement index")))
 	})
 })

@@ -48,11 +48,14 @@ func (c Choices) Drop(slot Slot) {
 }
 
 // Record writes the choices on work.
-func (c Choices) Record(work *api.Work) {
-	if len(c) == 0 {
-		delete(work.Annotations, api.DestinationsAnnotation)
+func (c Choices) Record(work *api.Work) { record(work, api.DestinationsAnnotation, c) }
+
+// record keeps a map in an annotation, which goes if the map is empty.
+func record[M ~map[string]V, V any](work *api.Work, annotation string, entries M) {
+	if len(entries) == 0 {
+		delete(work.Annotations, annotation)
 		return
 	}
-	recorded, _ := json.Marshal(c) //nolint:errchkjson // Strings always encode.
-	metav1.SetMetaDataAnnotation(&work.ObjectMeta, api.DestinationsAnnotation, string(recorded))
+	recorded, _ := json.Marshal(entries)
+	metav1.SetMetaDataAnnotation(&work.ObjectMeta, annotation, string(recorded))
 }

@@ -1,6 +1,9 @@
 package schedule
 
 import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
@@ -25,39 +28,53 @@ const (
 	NamespaceBarred Obstacle = "NamespaceNotAllowed"
 )
 
-// Fit says what keeps Plan from choosing a Destination for a group.
+// Fit says what keeps a Destination from matching a group. A placement policy chooses among those that do.
 func Fit(work *api.Work, group *api.WorkloadGroup, destination *api.Destination) Obstacle {
-	wanted, dryRun := demands(work, group)
-	found := obstacle(destination, wanted, dryRun)
-	if found == NoObstacle && !Admits(destination, Tenant(work)) {
-		return NamespaceBarred
+	return demandOf(work, group).fit(destination)
+}
+
+// demand is what a group asks of a Destination.
+type demand struct {
+	labels      labels.Set
+	expressions []metav1.LabelSelectorRequirement
+	dryRun      bool
+	tenant      string
+}
+
+// demandOf leaves out a dry run's selectors.
+func demandOf(work *api.Work, group *api.WorkloadGroup) demand {
+	if isDryRun(work) {
+		return demand{labels: labels.Set{api.DryRunLabel: "true"}, dryRun: true, tenant: Tenant(work)}
 	}
-	return found
+	return demand{labels: Wanted(group), expressions: Expressions(group), tenant: Tenant(work)}
 }
 
-// demands gives the labels that a group's Destination must have. A dry run's selectors do not count.
-func demands(work *api.Work, group *api.WorkloadGroup) (wanted labels.Set, dryRun bool) {
-	if work.Labels[api.DryRunLabel] == "true" {
-		return labels.Set{api.DryRunLabel: "true"}, true
-	}
-	return Wanted(group), false
-}
+func isDryRun(work *api.Work) bool { return work.Labels[api.DryRunLabel] == "true" }
 
-// matches reports whether output that wants these labels may go to destination.
-func matches(destination *api.Destination, wanted labels.Set, dryRun bool) bool {
-	return obstacle(destination, wanted, dryRun) == NoObstacle
-}
-
-func obstacle(destination *api.Destination, wanted labels.Set, dryRun bool) Obstacle {
+func (d demand) fit(destination *api.Destination) Obstacle {
+	has := labels.Set(destination.Labels)
 	switch {
 	case destination.DeletionTimestamp != nil:
 		return Leaving
-	case (destination.Labels[api.DryRunLabel] == "true") != dryRun:
+	case (has[api.DryRunLabel] == "true") != d.dryRun:
 		return DryRunMismatch
-	case len(wanted) == 0 && destination.Spec.StrictMatchLabels && len(destination.Labels) > 0:
+	case len(d.labels)+len(d.expressions) == 0 && destination.Spec.StrictMatchLabels && len(has) > 0:
 		return Strict
-	case !labels.SelectorFromValidatedSet(wanted).Matches(labels.Set(destination.Labels)):
+	case !labels.SelectorFromValidatedSet(d.labels).Matches(has),
+		slices.ContainsFunc(d.expressions, func(expression metav1.LabelSelectorRequirement) bool { return !Holds(expression, has) }):
 		return LabelMismatch
+	case !Admits(destination, d.tenant):
+		return NamespaceBarred
 	}
 	return NoObstacle
+}
+
+// misplaces is true of a Destination that has gone, which is nil, or no longer matches. A barred namespace is its placement's to report.
+func (d demand) misplaces(destination *api.Destination) bool {
+	return destination == nil || !slices.Contains([]Obstacle{NoObstacle, NamespaceBarred}, d.fit(destination))
+}
+
+// Cordoned reports whether a Destination takes no further requests.
+func Cordoned(destination *api.Destination) bool {
+	return destination.Spec.Unschedulable || destination.Spec.Drain != nil
 }

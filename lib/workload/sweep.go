@@ -18,6 +18,11 @@ func ChunksOf(work *api.Work) []string {
 	for _, group := range work.Spec.WorkloadGroups {
 		chunks = append(chunks, group.Chunks...)
 	}
+	for _, earlier := range work.Spec.Earlier {
+		for _, group := range earlier.WorkloadGroups {
+			chunks = append(chunks, group.Chunks...)
+		}
+	}
 	return chunks
 }
 

@@ -23,6 +23,7 @@ import (
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
 	"github.com/troth-platform/troth/lib/archive"
 	"github.com/troth-platform/troth/lib/layout"
+	"github.com/troth-platform/troth/lib/manifest"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/lib/store"
 )
@@ -61,6 +62,10 @@ func (p *Packer) Pack(group *api.WorkloadGroup, files map[string][]byte) error {
 		p.inline += size
 		return nil
 	}
+	return p.chunk(group, files)
+}
+
+func (p *Packer) chunk(group *api.WorkloadGroup, files map[string][]byte) error {
 	packed, err := archive.Pack(files)
 	if err != nil {
 		return err
@@ -110,7 +115,7 @@ func (t *trial) Write(p []byte) (int, error) {
 
 // Fingerprint changes whenever a group's files do, and costs no decoding.
 func Fingerprint(group *api.WorkloadGroup) string {
-	parts := slices.Clone(group.Chunks)
+	parts := slices.Concat(group.Chunks, group.Keep)
 	for _, file := range group.Workloads {
 		parts = append(parts, file.Filepath, file.Content)
 	}
@@ -127,6 +132,15 @@ func Unpack(ctx context.Context, live client.Reader, namespace string, group *ap
 		return nil, err
 	}
 	return files, nil
+}
+
+// Delivered is Unpack for a Destination, which gets the objects to keep marked as such.
+func Delivered(ctx context.Context, live client.Reader, namespace string, group *api.WorkloadGroup) (map[string][]byte, error) {
+	files, err := Unpack(ctx, live, namespace, group)
+	if err != nil {
+		return nil, err
+	}
+	return manifest.MarkKept(files, group.Keep)
 }
 
 // UnpackSealed is Unpack for a reader with no right to the platform's keys. Files that hold Secrets stay sealed.

@@ -42,6 +42,7 @@ type composition struct {
 	resources  []*resource
 	status     []statusField
 	selectors  []label
+	demands    []demand
 	connection *connection
 }
 
@@ -79,6 +80,7 @@ func Compile(spec *api.Composition, options Options, at *field.Path) (pipelines.
 	}
 	compiled := &composition{
 		env: c.env, resources: c.inOrder(resources), status: c.status(spec.Status, at.Child("status")),
+		demands:    c.demands(spec.DestinationSelectors, at.Child("destinationSelectors")),
 		selectors:  c.selectors(spec.DestinationSelectors, at.Child("destinationSelectors")),
 		connection: c.connection(spec.ConnectionDetails, at.Child("connectionDetails")),
 	}

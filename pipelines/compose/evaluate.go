@@ -49,7 +49,7 @@ func (c *composition) Evaluate(_ context.Context, input *pipelines.Input) (*pipe
 		standings: map[*resource]*standing{}, owners: map[key]*resource{},
 	}
 	if input.Deleting {
-		e.next.MatchLabels = before.MatchLabels
+		e.next.MatchLabels, e.next.MatchExpressions = before.MatchLabels, before.MatchExpressions
 		if e.assemble(); e.Removing == "" {
 			return &pipelines.Evaluation{Finalized: true}, nil
 		}
@@ -57,6 +57,9 @@ func (c *composition) Evaluate(_ context.Context, input *pipelines.Input) (*pipe
 	}
 	e.scope = c.env.NewScope(map[string]any{requestVariable: requestOf(input)})
 	if e.next.MatchLabels, err = e.matchLabels(); err != nil {
+		return nil, err
+	}
+	if e.next.MatchExpressions, err = e.matchExpressions(); err != nil {
 		return nil, err
 	}
 	for _, r := range c.resources {

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -39,7 +40,9 @@ type Wait struct {
 
 type selector struct {
 	Directory   string            `json:"directory,omitempty"`
-	MatchLabels map[string]string `json:"matchLabels"`
+	MatchLabels map[string]string `json:"matchLabels,omitempty"`
+	// MatchExpressions are those that an earlier container wrote.
+	MatchExpressions json.RawMessage `json:"matchExpressions,omitempty"`
 }
 
 type control struct {

@@ -22,7 +22,7 @@ var _ = Describe("a history", func() {
 	It("uses Promises that admission accepts", func() {
 		for _, name := range promiseNames {
 			var promise api.Promise
-			succeed(json.Unmarshal(must(promiseAt(name, 1, 1).MarshalJSON()), &promise))
+			succeed(json.Unmarshal(must(promiseAt(name, 1, 1, true).MarshalJSON()), &promise))
 			must(admission.Offline(&promise))
 		}
 	})
@@ -30,7 +30,7 @@ var _ = Describe("a history", func() {
 
 var _ = Describe("the judge", func() {
 	var j *judge
-	key := requestKey{chain, "red", "db"}
+	key, other := requestKey{chain, "red", "db"}, requestKey{chain, "red", "web"}
 	first, second := stamp{1, 0, 1, "x"}, stamp{2, 0, 1, "x"}
 	ask := func(what verb, rev int, early, late []string) {
 		j.ask(step{verb: what, request: key, spec: spec{Rev: rev, Zone: "east", Early: early, Late: late}})
@@ -73,6 +73,31 @@ var _ = Describe("the judge", func() {
 		Entry("it is updated", func() { ask(update, 2, []string{"x"}, nil); stored(second); applied("one", second) }),
 		Entry("the update is undone", func() { ask(update, 2, []string{"x"}, nil); applied("one", second); applied("one", first) }, noRecreatedObject),
 		Entry("two Jobs do the same", func() { j.started("one", run{1, 0, 1}); j.started("two", run{1, 0, 1}) }, noRepeatedRun),
+		Entry("a drain removes it before there is another copy", func() {
+			j.policies = true
+			j.ask(step{verb: drain, destination: destination{name: "a"}})
+			vanish()
+		}, noDroppedFile, noRecreatedObject),
+		Entry("it goes before its dependant", func() {
+			j.ask(step{verb: create, request: other, spec: spec{Rev: 2}})
+			j.ask(step{verb: depend, request: other, other: key})
+			j.ask(step{verb: remove, request: key})
+			vanish()
+		}, noDroppedFile, noRecreatedObject),
+		Entry("a Job starts before its approval", func() {
+			j.policies = true
+			j.ask(step{verb: create, request: requestKey{pool, "red", "db"}, spec: spec{Rev: 2}})
+			j.started("one", run{2, 0, 1})
+		}, noUnapprovedRun),
+		Entry("a rollout moves two at once", func() {
+			j.policies = true
+			j.ask(step{verb: create, request: other, spec: spec{Rev: 2}})
+			j.claimed(readiness{ready: true, rev: 1, destinations: []string{"a"}})
+			j.claimed(readiness{ready: true, rev: 2})
+			j.ask(step{verb: upgrade, promise: chain})
+			j.claimed(readiness{rev: 1, version: 1})
+			j.claimed(readiness{rev: 2, version: 1})
+		}, noHastyRollout),
 		Entry("Ready follows the worker", func() { j.claimed(readiness{ready: true, rev: 1, destinations: []string{"a"}}) }),
 		Entry("Ready follows the store alone", func() {
 			ask(update, 2, []string{"x"}, nil)

@@ -26,7 +26,7 @@ func (j *judge) gaps() (gaps []breach) {
 		for _, s := range r.spec().stamps(j.versions[r.promise]) {
 			// The platform chooses among the matches. A copy on a second one is left over.
 			at := slices.IndexFunc(j.destinations, func(d *destination) bool {
-				return !d.deleted && d.suits(r.promise) && slices.Contains(d.zones, r.spec().Zone) && stampsOf(j.files, d).Has(s)
+				return !d.deleted && (!d.draining || !j.movable(r)) && d.suits(r.promise) && slices.Contains(d.zones, r.spec().Zone) && stampsOf(j.files, d).Has(s)
 			})
 			if at < 0 {
 				gaps = append(gaps, broke(converges, "no Destination that it may go to has %s", j.describe(s)))

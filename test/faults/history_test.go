@@ -41,21 +41,23 @@ var (
 
 // step is one line of a history. Its verb says which fields count.
 type step struct {
-	verb        verb
-	request     requestKey
-	spec        spec
-	promise     string
-	rename      bool
-	destination destination
-	fault       fault
-	writes      int
+	verb           verb
+	request, other requestKey
+	spec           spec
+	promise        string
+	rename         bool
+	destination    destination
+	fault          fault
+	writes         int
 }
 
 func (s step) String() string {
 	switch d := s.destination; s.verb {
 	case create, update:
 		return fmt.Sprintf("%s %s %+v", s.verb, s.request, s.spec)
-	case remove:
+	case depend:
+		return fmt.Sprintf("make %s %s on %s", s.request, s.verb, s.other)
+	case remove, approve, awaitHold:
 		return fmt.Sprintf("%s %s", s.verb, s.request)
 	case upgrade:
 		return fmt.Sprintf("%s %s, renaming a pipeline: %t", s.verb, s.promise, s.rename)
@@ -63,7 +65,7 @@ func (s step) String() string {
 		return fmt.Sprintf("%s %s in %s, layout %s, agent on: %s, encrypted: %t", s.verb, d.name, d.zone, d.layout, cmp.Or(d.cluster, "none"), d.encrypted)
 	case relabel:
 		return fmt.Sprintf("%s %s to %s", s.verb, d.name, d.zone)
-	case removeDestination:
+	case removeDestination, drain, uncordon:
 		return fmt.Sprintf("%s %s", s.verb, d.name)
 	case inject:
 		return fmt.Sprintf("%s %s", s.verb, s.fault)
@@ -77,11 +79,13 @@ func (s step) String() string {
 type history struct {
 	seed   int64
 	bucket bool
+	// staged gives the Promises fleet policies.
+	staged bool
 	steps  []step
 }
 
 func (h history) String() string {
-	lines := []string{fmt.Sprintf("seed %d, on a bucket: %t", h.seed, h.bucket)}
+	lines := []string{fmt.Sprintf("seed %d, on a bucket: %t, with fleet policies: %t", h.seed, h.bucket, h.staged)}
 	for i, s := range h.steps {
 		lines = append(lines, fmt.Sprintf("%3d  %s", i+1, s))
 	}
@@ -94,12 +98,16 @@ type author struct {
 	*model
 	history
 	// spare are the Destinations that have yet to be added.
-	spare []destination
+	spare    []destination
+	operator *rand.Rand
 }
 
 func newHistory(seed int64) history {
 	a := &author{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), model: newModel(map[string]int{})} //nolint:gosec // Any bits will do.
 	a.seed, a.bucket = seed, a.one(3)
+	a.operator = rand.New(rand.NewPCG(uint64(seed), 1)) //nolint:gosec // Any bits will do.
+	a.staged = seed%4 == 2
+	a.policies = a.staged
 	a.planFleet()
 	for range 1 + a.IntN(2) {
 		a.addDestination()
@@ -114,6 +122,7 @@ func newHistory(seed int64) history {
 	for range 3 + a.IntN(3) {
 		a.injectFault()
 		a.change()
+		a.operate()
 		if a.one(6) {
 			a.add(step{verb: settle})
 		} else if !a.one(4) {
@@ -251,6 +260,7 @@ func (a *author) clearAway() {
 	if a.one(3) {
 		a.injectFault()
 	}
+	a.deleteInTheWrongOrder()
 	for _, r := range a.liveRequests() {
 		a.add(step{verb: remove, request: r.requestKey})
 	}

@@ -22,6 +22,8 @@ const (
 	noRepeatedRun     invariant = "no-repeated-run"
 	noLeftover        invariant = "no-leftover"
 	noUntrueReady     invariant = "no-untrue-ready"
+	noHastyRollout    invariant = "no-hasty-rollout"
+	noUnapprovedRun   invariant = "no-unapproved-run"
 	noCrash           invariant = "no-crash"
 )
 
@@ -140,10 +142,10 @@ func stampsOf(files map[string]storedFile, d *destination) sets.Set[stamp] {
 	return all
 }
 
-// mayLeave tells whether a wanted object may leave a Destination: with the Destination itself, or because it has
+// mayLeave tells whether a wanted object may leave a Destination: with the Destination itself, in a drain, or because it has
 // changed pipelines since the fleet changed, and the other pipeline's output has been written elsewhere.
 func (j *judge) mayLeave(s stamp, from *destination) bool {
-	return from.deleted || j.fleetChanged && j.rearranged(s) && slices.ContainsFunc(j.destinations, func(other *destination) bool {
+	return from.deleted || j.movedOn(s, from) || j.fleetChanged && j.rearranged(s) && slices.ContainsFunc(j.destinations, func(other *destination) bool {
 		return other != from && slices.ContainsFunc(j.everStored[other.name].UnsortedList(), func(there stamp) bool { return j.sameObject(s, there) })
 	})
 }
@@ -176,6 +178,12 @@ func (j *judge) started(job string, what run) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	r := j.byRev[what.rev]
+	if j.unapproved(r.promise, what.rev) {
+		j.record(broke(noUnapprovedRun, "Job %s runs %s before it is approved", job, r.requestKey))
+	}
+	if what.stage == deleteStage && r.dependant != nil && !r.dependant.deleted {
+		j.record(broke(noDroppedFile, "Job %s undoes %s while %s depends on it", job, r.requestKey, r.dependant.requestKey))
+	}
 	if what.stage == deleteStage {
 		what = run{rev: r.specs[0].Rev, stage: deleteStage}
 	}
@@ -187,10 +195,10 @@ func (j *judge) started(job string, what run) {
 
 // readiness is what a request says of itself.
 type readiness struct {
-	ready        bool
-	rev, version int
-	destinations []string
-	message      string
+	ready, failing bool
+	rev, version   int
+	destinations   []string
+	message        string
 }
 
 // claimed takes in a request's status. If it is Ready, each object must have reached a Destination that it names.
@@ -198,7 +206,10 @@ func (j *judge) claimed(claim readiness) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	r := j.byRev[claim.rev]
-	if !claim.ready || r == nil {
+	if r == nil {
+		return
+	}
+	if j.rolled(r, claim); !claim.ready {
 		return
 	}
 	asked := r.specs[slices.IndexFunc(r.specs, func(s spec) bool { return s.Rev == claim.rev })]

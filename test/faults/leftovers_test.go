@@ -42,7 +42,7 @@ func (f *performance) onPlatform(ctx context.Context) (objects []client.Object) 
 		list.SetGroupVersionKind(kindOf(promise))
 		lists = append(lists, list)
 	}
-	for _, list := range append(lists, &api.WorkPlacementList{}, &troth.ChunkList{}, &api.ResourceBindingList{}, &batchv1.JobList{}) {
+	for _, list := range append(lists, &api.WorkPlacementList{}, &troth.ChunkList{}, &api.ResourceBindingList{}, &troth.ApprovalList{}, &batchv1.JobList{}) {
 		objects = append(objects, listed(ctx, f.Client, list)...)
 	}
 	return append(objects, listed(ctx, f.Client, &api.WorkList{}, client.HasLabels{api.ResourceNameLabel})...)

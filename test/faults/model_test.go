@@ -90,6 +90,10 @@ type request struct {
 	deleted bool
 	// moved is true once a part has gone from one pipeline to the other.
 	moved bool
+	// dependant has to go before it does.
+	dependant *request
+	// version is the one in its status. readyAt and settledAt are 1 more than the last at which it was Ready while that was the latest, and Ready or failing.
+	version, readyAt, settledAt int
 }
 
 func (r *request) spec() spec { return r.specs[len(r.specs)-1] }
@@ -101,6 +105,7 @@ type destination struct {
 	cluster   string
 	encrypted bool
 	deleted   bool
+	draining  bool
 	// zones are all that it has been in. Output stays where it was placed.
 	zones []string
 }
@@ -121,10 +126,13 @@ type model struct {
 	// renamed has the Promises whose pipeline an upgrade has renamed.
 	renamed      sets.Set[string]
 	fleetChanged bool
+	// policies is true if the Promises have fleet policies, and drained once a drain has begun. approved has revs.
+	policies, drained bool
+	approved          sets.Set[int]
 }
 
 func newModel(versions map[string]int) *model {
-	return &model{requests: map[requestKey]*request{}, byRev: map[int]*request{}, versions: versions, renamed: sets.New[string]()}
+	return &model{requests: map[requestKey]*request{}, byRev: map[int]*request{}, versions: versions, renamed: sets.New[string](), approved: sets.New[int]()}
 }
 
 func (m *model) destination(name string) *destination {
@@ -160,13 +168,15 @@ func (m *model) ask(s step) {
 		d.zone, d.zones, m.fleetChanged = s.destination.zone, append(d.zones, s.destination.zone), true
 	case removeDestination:
 		m.destination(s.destination.name).deleted, m.fleetChanged = true, true
+	default:
+		m.askOfFleet(s)
 	}
 }
 
-// placeable tells whether a live request has a Destination that matches it now.
+// placeable tells whether a live request may run, and has a Destination that matches and takes it now.
 func (m *model) placeable(r *request) bool {
-	return !r.deleted && slices.ContainsFunc(m.destinations, func(d *destination) bool {
-		return !d.deleted && d.zone == r.spec().Zone && d.suits(r.promise)
+	return !r.deleted && !m.unapproved(r.promise, r.spec().Rev) && slices.ContainsFunc(m.destinations, func(d *destination) bool {
+		return !d.deleted && !d.draining && d.zone == r.spec().Zone && d.suits(r.promise)
 	})
 }
 
@@ -176,7 +186,7 @@ func (m *model) wanted(s stamp, sameStage bool) bool {
 	if r == nil {
 		return s.rev == 0
 	}
-	return !r.deleted && !slices.ContainsFunc(r.specs, func(later spec) bool {
+	return (!r.deleted || r.dependant != nil && !r.dependant.deleted) && !slices.ContainsFunc(r.specs, func(later spec) bool {
 		stage := later.stageOf(s.part)
 		return later.Rev >= s.rev && (stage == 0 || sameStage && stage != s.stage)
 	})

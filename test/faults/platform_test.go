@@ -121,7 +121,7 @@ func (p *platform) crashed(err error) {
 }
 
 func (p *platform) applyPromise(ctx context.Context, name string) {
-	promise := client.ApplyConfigurationFromUnstructured(promiseAt(name, p.versions[name], p.renames[name]))
+	promise := client.ApplyConfigurationFromUnstructured(promiseAt(name, p.versions[name], p.renames[name], p.judge.Load().policies))
 	succeed(p.Client.Apply(ctx, promise, client.FieldOwner("campaign"), client.ForceOwnership))
 }
 
@@ -153,6 +153,7 @@ func readinessOf(object *unstructured.Unstructured) readiness {
 	claim.version, _ = strconv.Atoi(strings.TrimPrefix(shown.Status.Troth.Workflow.Version, "v"))
 	if ready := apimeta.FindStatusCondition(shown.Status.Conditions, meta.ReadyCondition); ready != nil {
 		claim.ready, claim.message = ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == object.GetGeneration(), ready.Message
+		claim.failing = ready.Status == metav1.ConditionFalse
 	}
 	for _, delivery := range shown.Status.Troth.Destinations {
 		claim.destinations = append(claim.destinations, delivery.Name[strings.LastIndex(delivery.Name, "-")+1:])

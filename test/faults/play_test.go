@@ -43,10 +43,14 @@ type performance struct {
 
 func (p *platform) play(ctx context.Context, h history) {
 	f := &performance{platform: p, history: h, id: fmt.Sprint("h", h.seed), judge: newJudge(newModel(p.versions), p.journal), agents: map[string]*process{}}
+	f.judge.policies = h.staged
 	p.judge.Store(f.judge)
 	p.journal.take()
 	DeferCleanup(f.clearUp)
 	f.openStore(ctx)
+	for _, promise := range promiseNames {
+		f.applyPromise(ctx, promise)
+	}
 	for i, s := range h.steps {
 		p.journal.note("step %d: %s", i+1, s)
 		f.take(ctx, s)
@@ -125,6 +129,8 @@ func (f *performance) take(ctx context.Context, s step) {
 			}
 			return f.unsettled(ctx)
 		})
+	default:
+		f.takeOfFleet(ctx, s)
 	}
 }
 

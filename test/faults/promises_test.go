@@ -75,7 +75,7 @@ func resultOf(key requestKey, asked spec, version, stage int) *bundle.Bundle {
 }
 
 // promiseAt describes a Promise whose first pipeline is named by the number of times that it was renamed.
-func promiseAt(promise string, version, renames int) *unstructured.Unstructured {
+func promiseAt(promise string, version, renames int, policies bool) *unstructured.Unstructured {
 	first := []string{"render", "build"}[renames%2]
 	container := func(name string, stage int) string {
 		return pipeline(name, fmt.Sprintf(`containers: [{name: make, image: example.com/make, command: [make, "%d", "%d"]}]`, version, stage))
@@ -86,6 +86,10 @@ func promiseAt(promise string, version, renames int) *unstructured.Unstructured 
 		mix:   fmt.Sprintf("resource: {configure: [%s]}", pipeline(first, composition(version))),
 	}
 	dependencies := map[string]string{chain: manifestOf(chain, stamp{version: version, part: chain}.String(), false)}
+	var policy string
+	if policies {
+		policy = policiesOf(promise)
+	}
 	object := &unstructured.Unstructured{}
 	document := fmt.Sprintf(`
 apiVersion: %s
@@ -117,8 +121,9 @@ spec:
                     late: {type: array, maxItems: 8, items: {type: string, maxLength: 8}}
   dependencies: [%[7]s]
   workflows: {%[8]s}
+  %[9]s
 `, api.GroupVersion, promise, api.PromiseVersionLabel, version, kindOf(promise).Group, kindOf(promise).Kind,
-		dependencies[promise], workflows[promise])
+		dependencies[promise], workflows[promise], policy)
 	succeed(object.UnmarshalJSON(scene.Raw(document).Raw))
 	return object
 }

@@ -106,11 +106,14 @@ type storedFile struct {
 	secret bool
 }
 
-func newPlacement(index layout.Index, files map[string][]byte, unsettled bool, now time.Time) *placement {
+func newPlacement(index layout.Index, files map[string][]byte, unsettled bool, now time.Time, edits ...func(*unstructured.Unstructured)) *placement {
 	p := &placement{index: index, unsettled: unsettled, listed: map[ref]*definition{}, seen: now}
 	var objects []manifest.Object
 	objects, p.unparsed = manifest.Parse(files)
 	for _, object := range objects {
+		for _, edit := range edits {
+			edit(object.Unstructured)
+		}
 		d := define(object)
 		p.objects = append(p.objects, d)
 		p.listed[d.ref(true)], p.listed[d.ref(false)] = d, d

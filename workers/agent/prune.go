@@ -66,7 +66,16 @@ func (p *pass) remove(ctx context.Context, r ref) finding {
 		return p.letGo(r)
 	}
 
+	kept := p.keeps(r, live) && live.GetDeletionTimestamp() == nil
+	if kept || len(p.index.Keep) > 0 {
+		if err := p.spareHolders(ctx, r, kept); err != nil {
+			return explain(r.String()+": its Namespace or CRD cannot be marked as kept", err, nil)
+		}
+	}
 	verdict, other := p.decide(r, servedKind(live))
+	if kept && (verdict.action == actionWait || verdict.action == actionDelete) {
+		return p.leave(ctx, r, live)
+	}
 	switch verdict.action {
 	case actionKeep:
 		return healthy()

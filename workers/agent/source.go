@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
 	"github.com/troth-platform/troth/lib/layout"
+	"github.com/troth-platform/troth/lib/manifest"
 	"github.com/troth-platform/troth/lib/sops"
 	"github.com/troth-platform/troth/lib/store"
 )
@@ -144,7 +146,7 @@ func (s *source) readPlacement(ctx context.Context, snapshot store.Snapshot, tok
 			result.files[name] = storedFile{content: content, secret: decrypted.Has(name)}
 		}
 	} else {
-		result.placement = newPlacement(index, files, unsettled, time.Now())
+		result.placement = newPlacement(index, files, unsettled, time.Now(), s.edits()...)
 	}
 	if !s.observing || !errors.Is(locked, sops.ErrNoKey) {
 		result.unparsed = cmp.Or(locked, result.unparsed)
@@ -162,4 +164,12 @@ func readIndex(ctx context.Context, snapshot store.Snapshot, id string) (layout.
 		err = fmt.Errorf("it is the index of %q; remove the copy", index.ID)
 	}
 	return index, err
+}
+
+// edits leave the marks on what to keep for an observer, which reports ready only once the other tool has applied them.
+func (s *source) edits() []func(*unstructured.Unstructured) {
+	if s.observing {
+		return nil
+	}
+	return []func(*unstructured.Unstructured){manifest.UnmarkKept}
 }

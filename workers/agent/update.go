@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -158,10 +157,5 @@ func (w *worker) label(ctx context.Context, live *unstructured.Unstructured, own
 	if live.GetLabels()[placementLabel] == owner {
 		return live, nil
 	}
-	c, err := w.client()
-	if err != nil {
-		return nil, err
-	}
-	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, placementLabel, owner)
-	return live, c.Patch(ctx, live, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(fieldManager))
+	return live, w.patchMetadata(ctx, live, fmt.Sprintf(`{"labels":{%q:%q}}`, placementLabel, owner))
 }

@@ -13,6 +13,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
 	"github.com/troth-platform/troth/lib/names"
+	"github.com/troth-platform/troth/lib/schedule"
 	"github.com/troth-platform/troth/lib/version"
 )
 
@@ -29,6 +30,10 @@ type Worker struct {
 	Message string            `json:"message,omitempty"`
 	Labels  map[string]string `json:"labels"`
 	Load    Load              `json:"load"`
+	// Capacity is the most requests that it takes.
+	Capacity *int32 `json:"capacity,omitempty"`
+	Cordoned bool   `json:"cordoned,omitempty"`
+	Draining bool   `json:"draining,omitempty"`
 	// LastContact is by the worker's clock.
 	LastContact time.Time `json:"lastContact,omitzero"`
 	// Revision is the one that the agent last pulled.
@@ -93,6 +98,9 @@ func (s *session) placements(ctx context.Context, selected client.MatchingLabels
 
 func workerOf(destination *api.Destination, lease *coordinationv1.Lease) Worker {
 	worker := Worker{Name: destination.Name, Status: "NoAgent", Labels: labels.Merge(destination.Labels, nil)}
+	if worker.Cordoned, worker.Draining = schedule.Cordoned(destination), destination.Spec.Drain != nil; destination.Spec.Capacity != nil {
+		worker.Capacity = &destination.Spec.Capacity.Requests
+	}
 	if destination.Spec.Agent != nil {
 		// One unreadable record must not hide the fleet.
 		joined, _ := recordOf(destination)

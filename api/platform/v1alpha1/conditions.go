@@ -46,6 +46,7 @@ const (
 	WorkflowSuspendedReason           = "WorkflowSuspended"
 	WorksFailingReason                = "WorksFailing"
 	WorksPendingReason                = "WorksPending"
+	FailedToScheduleReason            = "FailedToScheduleWorkloads"
 	MisplacedReason                   = "Misplaced"
 	DestinationSelectorMismatchReason = "DestinationSelectorMismatch"
 	WorkplacementsFailingReason       = "WorkplacementsFailing"
@@ -94,6 +95,12 @@ type Delivery struct {
 	// Objects counts the output's objects, as the Destination's agent reports them.
 	// +optional
 	Objects ObjectCount `json:"objects,omitzero"`
+	// Chosen says why this Destination was chosen, if a placement policy or a move had a say.
+	// +optional
+	Chosen string `json:"chosen,omitempty"`
+	// Move says how a move from or to this Destination stands, or why a drain leaves the output here.
+	// +optional
+	Move string `json:"move,omitempty"`
 }
 
 // ObjectCount counts objects on workers.

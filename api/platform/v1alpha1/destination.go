@@ -73,6 +73,15 @@ type DestinationSpec struct {
 	// Encryption has Secrets written to the store in SOPS format. Without it they are written as they are.
 	// +optional
 	Encryption *Encryption `json:"encryption,omitempty"`
+	// Capacity bounds the requests that are placed here.
+	// +optional
+	Capacity *Capacity `json:"capacity,omitempty"`
+	// Unschedulable cordons the Destination: it gets no further requests, and still gets dependencies.
+	// +optional
+	Unschedulable bool `json:"unschedulable,omitempty"`
+	// Drain moves its requests elsewhere, if their Promises allow that. Write it as `drain: {}`.
+	// +optional
+	Drain *Drain `json:"drain,omitempty"`
 }
 
 // Encryption says who can decrypt a Destination's Secrets.
@@ -152,7 +161,7 @@ type AgentSpec struct{}
 
 // DestinationStatus is the state of a Destination.
 type DestinationStatus struct {
-	// Conditions holds Ready, SecretsEncrypted, and AgentConnected if there is an agent.
+	// Conditions holds Ready, SecretsEncrypted, AgentConnected if there is an agent, and Drained during a drain.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -160,6 +169,9 @@ type DestinationStatus struct {
 	// Agent tells the Destination's agent where to report and when to pull.
 	// +optional
 	Agent *AgentStatus `json:"agent,omitempty"`
+	// Drain says what a drain has yet to move.
+	// +optional
+	Drain *DrainStatus `json:"drain,omitempty"`
 }
 
 // AgentStatus is what the platform tells a Destination's agent, and what it has heard from it.

@@ -71,7 +71,24 @@ type PromiseSpec struct {
 	// +optional
 	Workflows Workflows `json:"workflows,omitzero"`
 
+	Policies   `json:",inline"`
 	LegacySpec `json:",inline"`
+}
+
+// Policies hold for all of a Promise's requests, whatever their version. Changing one runs no pipeline.
+type Policies struct {
+	// Rollout has a new version reach the requests in batches. Without it, it reaches all at once.
+	// +optional
+	Rollout *Rollout `json:"rollout,omitempty"`
+	// Placement says how Destinations are chosen among those that match.
+	// +optional
+	Placement PlacementPolicy `json:"placement,omitzero"`
+	// Deletion says which objects outlast their request.
+	// +optional
+	Deletion DeletionPolicy `json:"deletion,omitzero"`
+	// Approval holds requests until someone approves them.
+	// +optional
+	Approval *ApprovalPolicy `json:"approval,omitempty"`
 }
 
 // LegacySpec holds the fields of the 2022 format. Each stands in for a newer one, and cannot be set beside it.
@@ -98,6 +115,10 @@ type Selector struct {
 	// MatchLabels are pairs that a Destination must all have.
 	// +optional
 	MatchLabels map[string]string `json:"matchLabels,omitempty"`
+	// MatchExpressions must all hold too.
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	MatchExpressions []metav1.LabelSelectorRequirement `json:"matchExpressions,omitempty"`
 }
 
 // RequiredPromise names a Promise that another depends on.

@@ -43,6 +43,12 @@ type WorkSpec struct {
 	// StepState is what a composition or webhook remembers of these files.
 	// +optional
 	StepState string `json:"stepState,omitempty"`
+	// Definition is a hash of the Promise's spec that made the files. Only a dependency that is rolled out in stages has it.
+	// +optional
+	Definition string `json:"definition,omitempty"`
+	// Earlier is what Destinations keep until the rollout reaches them.
+	// +optional
+	Earlier []EarlierOutput `json:"earlier,omitempty"`
 }
 
 // WorkloadGroup is a set of files that are placed together.
@@ -68,6 +74,9 @@ type WorkloadGroup struct {
 	// Observations are what the Destination's agent is to report.
 	// +optional
 	Observations []Observation `json:"observations,omitempty"`
+	// Keep lists the kinds that stay on the worker when they leave the files.
+	// +optional
+	Keep []string `json:"keep,omitempty"`
 }
 
 // Workload is one file.
@@ -163,6 +172,12 @@ type WorkPlacementSpec struct {
 	// WorkName is the Work, in this namespace, that holds the files.
 	// +optional
 	WorkName string `json:"workName,omitempty"`
+	// Definition is the Work's, or that of the earlier output which the Destination keeps during a rollout.
+	// +optional
+	Definition string `json:"definition,omitempty"`
+	// Keep is the group's, which has to outlast the Work.
+	// +optional
+	Keep []string `json:"keep,omitempty"`
 	// Workloads holds the files when WorkName is empty.
 	// +optional
 	Workloads []Workload `json:"workloads,omitempty"`

@@ -119,6 +119,12 @@ type TrothStatus struct {
 	// RequestsRound, on a Promise, changes each time that the label kratix.io/reconcile-resources is answered.
 	// +optional
 	RequestsRound string `json:"requestsRound,omitempty"`
+	// Rollout, on a Promise with spec.rollout, says how far its version has come.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
+	// Approval, on a request, says whether it waits for one, or who gave it.
+	// +optional
+	Approval *ApprovalStatus `json:"approval,omitempty"`
 	// OriginalUID is the UID that the object had before it was first restored. Compositions and webhooks read it as metadata.uid.
 	// +optional
 	OriginalUID types.UID `json:"originalUID,omitempty"`

@@ -15,7 +15,7 @@ var GroupVersion = schema.GroupVersion{Group: "platform.troth.dev", Version: "v1
 
 // AddToScheme registers this package's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &PlacementReport{}, &PlacementReportList{}, &Chunk{}, &ChunkList{})
+	scheme.AddKnownTypes(GroupVersion, &PlacementReport{}, &PlacementReportList{}, &Chunk{}, &ChunkList{}, &Approval{}, &ApprovalList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

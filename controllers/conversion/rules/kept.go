@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/troth-platform/troth/lib/names"
 )
 
@@ -18,6 +20,13 @@ const (
 	// The objects that hold them are never shallower than the fields of spec and status.
 	minKeptDepth, maxKeptDepth = 2, 8
 )
+
+// KeptOf gives the annotations in which a request holds what its version cannot.
+func KeptOf(request *unstructured.Unstructured) map[string]string {
+	annotations := request.GetAnnotations()
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return !strings.HasPrefix(key, keptPrefix) })
+	return annotations
+}
 
 // kept is a field that the way back to its version would not give as it was.
 type kept struct {

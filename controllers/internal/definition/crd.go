@@ -8,8 +8,12 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -152,6 +156,7 @@ var statusSchema = sync.OnceValues(func() (props, error) {
 	for _, key := range pipelines.SharedStatusKeys() {
 		status.Properties[key] = promises.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"].Properties[key]
 	}
+	delete(status.Properties["troth"].Properties, "rollout")
 	// kstatus takes an object with no status for a healthy one.
 	status.Default = &apiextensionsv1.JSON{Raw: []byte(`{"conditions":[{"type":"Reconciling","status":"True","reason":"Progressing",` +
 		`"message":"Waiting for the platform","lastTransitionTime":"1970-01-01T00:00:00Z"}]}`)}
@@ -166,3 +171,23 @@ var statusSchema = sync.OnceValues(func() (props, error) {
 	}}}
 	return status, nil
 })
+
+// outlineOf gives nil for a schema that the API server would not take.
+func outlineOf(external *props) *structural.Structural {
+	var internal apiextensions.JSONSchemaProps
+	if external == nil || apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(external.DeepCopy(), &internal, nil) != nil {
+		return nil
+	}
+	outline, _ := structural.NewStructural(&internal)
+	return outline
+}
+
+// WithoutUnknown gives a request without the fields that this definition's schema lacks. One at another version of the API is left as it is.
+func (d *Definition) WithoutUnknown(request *unstructured.Unstructured) *unstructured.Unstructured {
+	if d.outline() == nil || request.GroupVersionKind().Version != Resource(d.CRD).Version {
+		return request
+	}
+	known := request.DeepCopy()
+	pruning.Prune(known.Object, d.outline(), true)
+	return known
+}

@@ -5,9 +5,11 @@ package definition
 import (
 	"encoding/json"
 	"fmt"
+	"sync"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -16,13 +18,14 @@ import (
 	"github.com/troth-platform/troth/controllers/conversion/rules"
 	"github.com/troth-platform/troth/lib/manifest"
 	"github.com/troth-platform/troth/lib/names"
+	"github.com/troth-platform/troth/lib/schedule"
 	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/compose"
 )
 
 // Definition is one generation of a Promise. It is shared, and never changed.
 type Definition struct {
-	// Hash changes whenever the spec does.
+	// Hash changes whenever the spec does, its policies aside.
 	Hash string
 	// Invalid says what is wrong with the spec. The other fields are then incomplete.
 	Invalid error
@@ -37,6 +40,12 @@ type Definition struct {
 	PipelineNamespace string
 	// Interval is 0 if the spec sets none.
 	Interval time.Duration
+	// Approval is nil if the spec has no such policy.
+	Approval *Approval
+	Waves    []Wave
+
+	// outline is the CRD's schema as the API server prunes by it.
+	outline func() *structural.Structural
 }
 
 // Workflows are the pipelines of a Promise, or of its requests.
@@ -63,11 +72,14 @@ func Read(promise *api.Promise) *Definition { return readSpec(promise.Name, &pro
 
 func readSpec(name string, spec *api.PromiseSpec) *Definition {
 	d := &Definition{PipelineNamespace: spec.Workflows.Config.PipelineNamespace}
+	d.outline = sync.OnceValue(func() *structural.Structural { return outlineOf(Schema(d.CRD)) })
 	d.Invalid = d.read(name, spec.DeepCopy())
 	return d
 }
 
 func (d *Definition) read(name string, spec *api.PromiseSpec) error {
+	policies := spec.Policies
+	spec.Policies = api.Policies{}
 	encoded, err := json.Marshal(spec)
 	if err != nil {
 		return err
@@ -77,10 +89,18 @@ func (d *Definition) read(name string, spec *api.PromiseSpec) error {
 		return err
 	}
 	d.Selectors = spec.DestinationSelectors
+	for i, selector := range d.Selectors {
+		if errs := schedule.CheckExpressions(selector.MatchExpressions, field.NewPath("spec", "destinationSelectors").Index(i).Child("matchExpressions")); len(errs) > 0 {
+			return errs.ToAggregate()
+		}
+	}
 	if d.CRD, err = readAPI(name, spec.API); err != nil {
 		return fmt.Errorf("spec.api: %w", err)
 	}
 	if err := rules.Attach(spec.Conversions, d.CRD); err != nil {
+		return err
+	}
+	if err := d.readPolicies(policies); err != nil {
 		return err
 	}
 	if d.Dependencies, err = readDependencies(spec.Dependencies); err != nil {

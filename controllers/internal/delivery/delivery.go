@@ -66,7 +66,7 @@ func ByDestination(deliveries []api.Delivery) []api.Delivery {
 		worst := Worst(grouped[name])
 		for _, one := range grouped[name] {
 			// Output that is ready may still carry a remark.
-			worst.Message = cmp.Or(worst.Message, one.Message)
+			worst.Message, worst.Chosen, worst.Move = cmp.Or(worst.Message, one.Message), cmp.Or(worst.Chosen, one.Chosen), cmp.Or(worst.Move, one.Move)
 		}
 		worst.Objects = Objects(grouped[name])
 		merged = append(merged, worst)

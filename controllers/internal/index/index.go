@@ -99,6 +99,7 @@ func Register(ctx context.Context, cache client.FieldIndexer) error {
 			owner, _ := OwnerOf(work)
 			return owner.String()
 		}),
+		addDependencies(ctx, cache, &api.Work{}),
 		add(ctx, cache, &api.WorkPlacement{}, workField, func(placement *api.WorkPlacement) string { return WorkOf(placement).String() }),
 		add(ctx, cache, &api.WorkPlacement{}, destinationField, func(placement *api.WorkPlacement) string { return placement.Spec.TargetDestinationName }),
 		add(ctx, cache, &api.WorkPlacement{}, exposingField, func(placement *api.WorkPlacement) string {

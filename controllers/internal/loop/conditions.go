@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"math"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,3 +75,6 @@ func clip(text string, limit int) string {
 	}
 	return strings.ToValidUTF8(text[:limit-len(more)], "") + more
 }
+
+// Count is a length, for a status.
+func Count[T any](items []T) int32 { return int32(min(len(items), math.MaxInt32)) } //nolint:gosec // It is bounded.

@@ -132,3 +132,11 @@ func Passing(err error) bool { return apierrors.IsConflict(err) || errors.Is(err
 
 // ErrStale asks for another reconcile, once the cache has caught up.
 var ErrStale = errors.New("the cache is behind")
+
+// Sooner is the shorter of two waits, of which 0 is none.
+func Sooner(a, b time.Duration) time.Duration {
+	if a <= 0 || b <= 0 {
+		return max(a, b, 0)
+	}
+	return min(a, b)
+}

@@ -3,6 +3,7 @@ package loop
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,9 +27,12 @@ func (w *Waker) Start(_ context.Context, queue Queue) error {
 }
 
 // Wake asks for a reconcile.
-func (w *Waker) Wake(key client.ObjectKey) {
+func (w *Waker) Wake(key client.ObjectKey) { w.WakeAfter(key, 0) }
+
+// WakeAfter asks for a reconcile after a delay, unless one is due sooner.
+func (w *Waker) WakeAfter(key client.ObjectKey, delay time.Duration) {
 	if queue := w.queue.Load(); queue != nil {
-		(*queue).Add(reconcile.Request{NamespacedName: key})
+		(*queue).AddAfter(reconcile.Request{NamespacedName: key}, delay)
 	}
 }
 

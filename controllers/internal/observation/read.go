@@ -18,6 +18,7 @@ import (
 	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/lib/layout"
 	"github.com/troth-platform/troth/lib/names"
+	"github.com/troth-platform/troth/lib/schedule"
 	"github.com/troth-platform/troth/lib/seal"
 	"github.com/troth-platform/troth/pipelines"
 )
@@ -30,7 +31,7 @@ type site struct {
 }
 
 // Read gives what the manager's cache holds on a Work with at most one group. work may be nil.
-// Of the many Destinations that a Promise's own Work may have, the first by name counts.
+// Of several Destinations, the first by name counts.
 func Read(ctx context.Context, clients kube.Clients, work *api.Work) (pipelines.Worker, error) {
 	if work == nil {
 		work = &api.Work{}
@@ -81,7 +82,7 @@ func siteOf(ctx context.Context, clients kube.Clients, work *api.Work) (site, er
 		return site{}, nil
 	}
 	first := slices.MinFunc(placements, func(a, b api.WorkPlacement) int {
-		return cmp.Or(cmp.Compare(a.Spec.TargetDestinationName, b.Spec.TargetDestinationName), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(aside(work, &a), aside(work, &b)), cmp.Compare(a.Spec.TargetDestinationName, b.Spec.TargetDestinationName), cmp.Compare(a.Name, b.Name))
 	})
 	at, destination := site{placement: &first}, &api.Destination{}
 	if err := clients.Find(ctx, client.ObjectKey{Name: first.Spec.TargetDestinationName}, destination); err != nil {
@@ -95,6 +96,15 @@ func siteOf(ctx context.Context, clients kube.Clients, work *api.Work) (site, er
 	}
 	at.report = &report.Report
 	return at, nil
+}
+
+// aside ranks last a placement that is going, has earlier output, or is a copy that has yet to take over.
+func aside(work *api.Work, placement *api.WorkPlacement) int {
+	move, name := schedule.MovesOf(work)[placement.Spec.ID], placement.Spec.TargetDestinationName
+	if placement.DeletionTimestamp != nil || placement.Spec.Definition != work.Spec.Definition || move.Done && name == move.From || !move.Done && name == move.To {
+		return 1
+	}
+	return 0
 }
 
 // judge gives all but the answers, and tells whether the worker is known to have acted on the Work as it stands.
@@ -132,7 +142,7 @@ func abandoned(destination *api.Destination) bool {
 // written tells whether a placement's digest is that of this generation of work.
 func written(work *api.Work, placement *api.WorkPlacement) bool {
 	return len(work.Spec.WorkloadGroups) > 0 && placement.DeletionTimestamp == nil &&
-		placement.Spec.Generation == work.Generation && placement.Status.ObservedGeneration == placement.Generation &&
+		placement.Spec.Definition == work.Spec.Definition && placement.Spec.Generation == work.Generation && placement.Status.ObservedGeneration == placement.Generation &&
 		placement.Status.Delivery.State != api.DeliveryNoDestination &&
 		apimeta.IsStatusConditionTrue(placement.Status.Conditions, api.WriteSucceededCondition)
 }

@@ -57,7 +57,7 @@
 # A report on earlier content counts for the present one.
 - name: stale-report
   breaks: no-untrue-ready
-  seed: 2
+  seed: 3
   file: controllers/placement/site.go
   old: if w.placement == nil || w.placement.Digest != digest {
   new: if w.placement == nil {

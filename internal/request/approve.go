@@ -1,0 +1,45 @@
+package request
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/internal/caller"
+	"github.com/troth-platform/troth/lib/names"
+)
+
+// Approve lets a held request go ahead as it was read, and says what became of it. generation is the one that the approver has seen, or 0.
+func Approve(ctx context.Context, c *caller.Client, s *Subject, generation int64) (string, error) {
+	shown, now := s.Status.Troth.Approval, s.Object.GetGeneration()
+	switch {
+	case s.IsPromise():
+		return "", errors.New("only requests are approved; troth get lists them")
+	case generation != 0 && generation != now:
+		return "", fmt.Errorf("%s is at generation %d, not %d; look at it again before you approve it", s.Address, now, generation)
+	case s.Verdict().Reason == PendingReason || shown != nil && shown.Generation != now:
+		return "", fmt.Errorf("the platform has not seen the last change to %s yet; try again in a moment", s.Address)
+	case shown == nil:
+		return "needs no approval", nil
+	case shown.Approver != "":
+		return "was approved already, by " + shown.Approver, nil
+	}
+	var self authenticationv1.SelfSubjectReview
+	if err := c.Create(ctx, &self); err != nil {
+		return "", fmt.Errorf("cannot learn your user name: %w", err)
+	}
+	approval := &troth.Approval{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, GenerateName: fmt.Sprintf("%s-%d-", names.Trim(s.Owner().Promise+"-"+s.Name), now)},
+		Spec: troth.ApprovalSpec{
+			Promise: s.Owner().Promise, Request: s.Name, UID: s.Object.GetUID(), Generation: now, Digest: shown.Digest, Approver: self.Status.UserInfo.Username,
+		},
+	}
+	if err := c.Create(ctx, approval); err != nil {
+		return "", fmt.Errorf("cannot approve %s: %w", s.Address, err)
+	}
+	return fmt.Sprintf("approved at generation %d, by %s", now, approval.Spec.Approver), nil
+}
