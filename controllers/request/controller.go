@@ -113,14 +113,15 @@ func (r *reconciler) configure(ctx context.Context, s *workflow.Subject, promise
 	var works []api.Work
 	result, err := r.Reconcile(ctx, s, gate, func(standing workflow.Standing) {
 		works = standing.Works
-		if !bound {
+		switch {
+		case !bound:
 			standing.Done, standing.Held = false, true
 			if loop.VerdictOf(s.Status.Troth.Ready) != unbound && !paused {
 				s.Announce(loop.False("FailedPromiseRevisionLookup", unbound.Message))
 			}
-		} else if barred != (loop.Verdict{}) {
+		case barred != loop.Verdict{}:
 			standing.Done, standing.Held = false, true
-		} else if standing.Done {
+		case standing.Done:
 			noteVersion(s)
 		}
 		notePromise(s, standing, offer)

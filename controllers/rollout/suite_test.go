@@ -1,9 +1,10 @@
 package rollout_test
 
 import (
+	"testing"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"testing"
 )
 
 func TestRollout(t *testing.T) {

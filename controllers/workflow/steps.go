@@ -47,7 +47,7 @@ func (r *round) configure(ctx context.Context, seen situation, next *step) error
 		next.launch = false
 	}
 	valid := s.Definition.Invalid == nil
-	if !valid || seen.Paused || s.Unapproved || s.wishes.unreadable != nil || seen.action != api.ActionConfigure || !p.configuring() || p.Troth.Workflow.Inputs != seen.inputs {
+	if !valid || seen.Paused || s.Unapproved || s.Misannotated() != (loop.Verdict{}) || seen.action != api.ActionConfigure || !p.configuring() || p.Troth.Workflow.Inputs != seen.inputs {
 		return nil
 	}
 	s.forgetUnlistedSteps()

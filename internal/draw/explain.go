@@ -167,14 +167,16 @@ func (e Explainer) output(view *trace.View, output trace.Output, title string) n
 	var others []node
 	for _, candidate := range output.Candidates {
 		other := node{mark: aside, title: "Not on " + candidate.Destination, text: "it " + candidate.Message}
-		if candidate.Limit != "" {
+		switch placed := len(output.Placements); {
+		case !candidate.Matches:
+		case candidate.Limit != "":
 			other.text = "it matches, and " + candidate.Limit
-		} else if candidate.Matches && len(output.Placements) > 1 && view.Namespace != "" {
-			other.text = "it matches too, but the request has its copies"
-		} else if candidate.Matches && len(output.Placements) > 0 && view.Namespace != "" {
-			other.text = "it matches too, but a request's output goes to one"
-		} else if candidate.Matches {
+		case placed == 0 || view.Namespace == "":
 			other.title = "Not yet on " + candidate.Destination
+		case placed > 1:
+			other.text = "it matches too, but the request has its copies"
+		default:
+			other.text = "it matches too, but a request's output goes to one"
 		}
 		others = append(others, other)
 	}

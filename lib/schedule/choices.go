@@ -56,6 +56,6 @@ func record[M ~map[string]V, V any](work *api.Work, annotation string, entries M
 		delete(work.Annotations, annotation)
 		return
 	}
-	recorded, _ := json.Marshal(entries)
+	recorded, _ := json.Marshal(entries) //nolint:errchkjson // Strings and booleans always encode.
 	metav1.SetMetaDataAnnotation(&work.ObjectMeta, annotation, string(recorded))
 }

@@ -106,6 +106,9 @@ func (w *world) settle(check func()) {
 func (w *world) String() (text string) {
 	for _, work := range w.works {
 		text += fmt.Sprintln(work.Name, w.on(work), work.Annotations)
+		for _, placement := range w.placements[work] {
+			text += fmt.Sprintln("  ready:", placement.Status.Delivery.Ready)
+		}
 	}
 	return text
 }

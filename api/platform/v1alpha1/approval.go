@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // AwaitingApprovalReason is that of Ready on a request that is held until it is approved.
 const AwaitingApprovalReason = "AwaitingApproval"
 
-// ClearedAnnotation, on a Work, holds digests of the last spec that was free to run, which needs no approval again.
+// ClearedAnnotation is on a Work, and holds digests of the last spec that was free to run, which needs no approval again.
 const ClearedAnnotation = "troth.dev/cleared"
 
 // ApprovalPolicy holds requests until someone approves them.
