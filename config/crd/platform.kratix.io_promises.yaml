@@ -996,6 +996,13 @@ spec:
                         description: Proven is true once the target has passed all
                           its batches, and so is what a new request starts at.
                         type: boolean
+                      recalled:
+                        description: Recalled are the last 8 versions that were undone,
+                          or replaced before they had passed. What is at one moves
+                          first.
+                        items:
+                          type: string
+                        type: array
                       requests:
                         description: Requests counts those that follow latest.
                         properties:

@@ -86,7 +86,7 @@ func (c *rollCall) addRequests(requests []*request.Cached, bindings []api.Resour
 				c.needed[name] = member.Wave
 			}
 		}
-		if c.members = append(c.members, member); member.Stray {
+		if c.members = append(c.members, member); member.Stray && !member.Blocked {
 			c.strays.Insert(one.Destinations...)
 		}
 	}
@@ -95,7 +95,7 @@ func (c *rollCall) addRequests(requests []*request.Cached, bindings []api.Resour
 func requestMember(one *request.Cached, status *api.RolloutStatus, admission rollout.Admission) rollout.Member {
 	member := rollout.Member{
 		Kind: rollout.Request, Name: one.Namespace + "/" + one.Name, Arrived: one.Version == status.Target,
-		Stray: !slices.Contains([]string{"", status.Previous, status.Target}, one.Version),
+		Stray: slices.Contains(status.Recalled, one.Version),
 		Ready: loop.Unknown("", "The platform has not seen its last change yet"), Since: time.Now(),
 	}
 	admitted := admission.Rollout == status.ID
@@ -116,7 +116,8 @@ func requestMember(one *request.Cached, status *api.RolloutStatus, admission rol
 		// That is about the Promise, and has yet to pass.
 		member.Ready.Status, member.Since = metav1.ConditionUnknown, time.Now()
 	case slices.Contains([]string{api.PausedReason, api.AwaitingApprovalReason, api.InvalidAnnotationReason, api.RestoringReason}, reason):
-		member.Blocked = true
+		// Pausing what the target has broken must not end a halt.
+		member.Blocked = !admitted || !member.Arrived || one.Sound
 	default:
 		member.Blocked = unreachable(member, status, admitted)
 	}

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
@@ -19,7 +17,6 @@ import (
 	"github.com/troth-platform/troth/controllers/internal/index"
 	"github.com/troth-platform/troth/controllers/internal/loop"
 	"github.com/troth-platform/troth/controllers/workflow"
-	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/pipelines"
 )
 
@@ -29,7 +26,7 @@ import (
 // The subject must have its terms.
 func (r *reconciler) checkApproval(ctx context.Context, s *workflow.Subject, promise *api.Promise) (loop.Verdict, error) {
 	latest := r.Definitions.Of(promise)
-	spec, generation := digests(s.Object, latest.CRD != nil && len(latest.CRD.Spec.Versions) > 1)
+	spec, generation := workflow.Digests(s.Object, latest.CRD != nil && len(latest.CRD.Spec.Versions) > 1)
 	s.Cleared = spec + "," + generation
 	if s.Status.Troth.Approval = nil; promise.Spec.Approval == nil {
 		return loop.Verdict{}, nil
@@ -69,25 +66,11 @@ func (r *reconciler) checkApproval(ctx context.Context, s *workflow.Subject, pro
 	return loop.Unknown(api.AwaitingApprovalReason, strings.TrimSuffix(message+". "+promise.Spec.Approval.Message, ". ")), nil
 }
 
-// digests gives one of a request's spec, which outlasts a restore, and one of its generation, which outlasts a new default in the schema.
-// Where requests are converted, an annotation can change the spec with no new generation.
-func digests(request *unstructured.Unstructured, converted bool) (spec, generation string) {
-	spec, counted := names.ID(workflow.Declared(request), fmt.Sprint(rules.KeptOf(request))), request.GetGeneration()
-	if request.GetDeletionTimestamp() != nil {
-		// A deletion raises it, and changes nothing that was approved.
-		counted--
-	}
-	parts := []string{string(request.GetUID()), strconv.FormatInt(counted, 10)}
-	if converted {
-		parts = append(parts, spec)
-	}
-	return spec, names.ID(parts...)
-}
-
-// approvalOf gives the first that quotes a digest, or nil.
+// approvalOf gives the first for a request as it is, or nil.
 func approvalOf(request client.Object, digest string, approvals []troth.Approval) *troth.Approval {
 	given := slices.DeleteFunc(slices.Clone(approvals), func(approval troth.Approval) bool {
-		return approval.Spec.UID != request.GetUID() || approval.Spec.Digest != digest
+		behind := request.GetGeneration() - approval.Spec.Generation
+		return approval.Spec.UID != request.GetUID() || approval.Spec.Digest != digest || behind != 0 && (behind != 1 || request.GetDeletionTimestamp() == nil)
 	})
 	if len(given) == 0 {
 		return nil

@@ -21,6 +21,8 @@ type Cached struct {
 	// Version is the one that it last started at, and Destinations are where its output is.
 	Version      string
 	Destinations []string
+	// Sound is true if its last workflow has succeeded and all its output is ready, whatever holds it now.
+	Sound bool
 	// Configuring is true while a configure pipeline runs.
 	Configuring bool
 	// Finished is the generation whose workflow last succeeded.
@@ -50,7 +52,9 @@ func compact(item any) (any, error) {
 		Finished:    status.ObservedGeneration, Verdict: status.Troth.Ready, Ready: apimeta.FindStatusCondition(status.Conditions, meta.ReadyCondition).DeepCopy(),
 		Protected: api.IsProtected(request.GetAnnotations()), Version: ran(request), encoded: string(encoded),
 	}
+	cached.Sound = workflow.Phase(&status) == api.PipelineSucceeded
 	for _, placed := range status.Troth.Destinations {
+		cached.Sound = cached.Sound && placed.Ready
 		if placed.Name != "" {
 			cached.Destinations = append(cached.Destinations, placed.Name)
 		}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,8 @@ import (
 
 // recordAnnotation, on a Promise, repeats what a restore would lose of its rollout.
 const recordAnnotation = "troth.dev/rollout"
+
+const maxRecalled = 8
 
 // Last gives a Promise's latest rollout, or nil.
 func Last(promise *api.Promise) *api.RolloutStatus {
@@ -33,7 +36,7 @@ func Record(promise metav1.Object, status *api.RolloutStatus) {
 	if status != nil {
 		kept := api.RolloutStatus{
 			ID: status.ID, Latest: status.Latest, Target: status.Target, Definition: status.Definition,
-			Previous: status.Previous, Proven: status.Proven, StartedAt: status.StartedAt, Phase: api.RolloutProgressing,
+			Previous: status.Previous, Recalled: status.Recalled, Proven: status.Proven, StartedAt: status.StartedAt, Phase: api.RolloutProgressing,
 		}
 		if status.Phase == api.RolloutComplete {
 			kept.Phase = status.Phase
@@ -73,6 +76,14 @@ func Begin(promise *api.Promise, last *api.RolloutStatus, former string, definit
 	next.Definition = definitionOf(next.Target)
 	if last != nil && last.Latest == next.Latest && last.Target == next.Target && last.Definition == next.Definition {
 		return last
+	}
+	if last != nil {
+		recalled := slices.Clone(last.Recalled)
+		if !last.Proven || next.Undoing() {
+			recalled = append(recalled, last.Target)
+		}
+		recalled = slices.DeleteFunc(recalled, func(version string) bool { return version == next.Target })
+		next.Recalled = recalled[max(len(recalled)-maxRecalled, 0):]
 	}
 	next.ID, next.StartedAt = names.ID(string(promise.UID), promise.ResourceVersion), metav1.NewTime(now).Rfc3339Copy()
 	if next.Proven = next.Previous == "" || next.Previous == next.Target; last == nil && next.Previous == "" {

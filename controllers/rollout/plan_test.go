@@ -136,6 +136,18 @@ var _ = It("undoes without pause or soak, whatever fails", func() {
 	Expect(batch).To(Equal([]string{"c"}))
 })
 
+var _ = DescribeTable("recalling", func(proven bool, version, undone string, want ...string) {
+	last := begun()
+	last.Proven, last.Recalled = proven, []string{"v0"}
+	promise := &api.Promise{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{api.PromiseVersionLabel: version}, Annotations: map[string]string{api.UndoAnnotation: undone}}}
+	Expect(rollout.Begin(promise, last, "", strings.ToUpper, now).Recalled).To(ConsistOf(want))
+},
+	Entry("a version that is replaced before it has passed", false, "v3", "", "v0", "v2"),
+	Entry("but not after", true, "v3", "", "v0"),
+	Entry("unless it is undone", true, "v2", "v2", "v0", "v2"),
+	Entry("and never the target", true, "v0", ""),
+)
+
 var _ = DescribeTable("beginning",
 	func(last *api.RolloutStatus, version, undone, want string) {
 		promise := &api.Promise{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{api.PromiseVersionLabel: version}, Annotations: map[string]string{api.UndoAnnotation: undone}}}

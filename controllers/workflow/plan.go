@@ -37,6 +37,8 @@ type situation struct {
 	keepFailed bool
 	// manual and suspended are the control labels.
 	manual, suspended bool
+	// recalled is true when the last workflow started at a version that a rollout has given up.
+	recalled bool
 	// outputLost is true when a finished pipeline's Work has been deleted.
 	outputLost bool
 	// run is the executor's account of the current run, if one is under way.
@@ -69,7 +71,7 @@ func plan(p progress, seen situation) (next step) {
 	outdated := record.Action != seen.action || record.Inputs != seen.inputs
 	restart := outdated || seen.manual || record.Paused && !seen.Paused
 	record.Paused = record.Paused || seen.Paused
-	rebound := p.configuring() && seen.binding != "" && seen.binding != record.Binding && seen.version != record.Version
+	rebound := p.configuring() && (seen.binding != "" && seen.binding != record.Binding || seen.recalled) && seen.version != record.Version
 	if !outdated {
 		record.Binding = seen.binding
 	}

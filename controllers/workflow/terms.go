@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/controllers/conversion/rules"
 	"github.com/troth-platform/troth/controllers/internal/definition"
 	"github.com/troth-platform/troth/controllers/internal/index"
 	"github.com/troth-platform/troth/lib/names"
@@ -36,6 +39,8 @@ type Terms struct {
 	round string
 	// behind is true while a rollout keeps a request at an earlier version, whose pipelines do not know the API's new fields.
 	behind bool
+	// recalled are the versions whose runs are stopped when a rollout reaches them.
+	recalled []string
 	// interval is the one that the revision's annotation sets, if any.
 	interval time.Duration
 }
@@ -60,6 +65,9 @@ func RevisionAt(revisions []api.PromiseRevision, version string) *api.PromiseRev
 func (e *Engine) TermsAt(promise *api.Promise, revisions []api.PromiseRevision, version string) (_ Terms, found bool) {
 	current := e.Definitions.Of(promise)
 	terms := Terms{Definition: current, Version: version, live: current.Hash, round: promise.Status.Troth.RequestsRound}
+	if rollout := promise.Status.Troth.Rollout; rollout != nil {
+		terms.recalled = rollout.Recalled
+	}
 	revision, isCurrent := RevisionAt(revisions, version), version == promise.CurrentVersion()
 	if revision == nil {
 		return terms, isCurrent
@@ -88,7 +96,7 @@ func (s *Subject) inputs() string {
 		// The API server fills in a new field's default when it reads the request, and that is no reason to run.
 		known = s.Definition.WithoutUnknown(known)
 	}
-	encoded := Declared(known)
+	encoded := declared(known)
 	switch {
 	case s.IsDryRun():
 		return names.ID(encoded)
@@ -98,14 +106,29 @@ func (s *Subject) inputs() string {
 	return names.ID(encoded, s.Version, s.Definition.Hash, s.live)
 }
 
-// Declared is all of a request that its generation counts.
-func Declared(request *unstructured.Unstructured) string {
-	declared := maps.Clone(request.Object)
+// declared is all of a request that its generation counts.
+func declared(request *unstructured.Unstructured) string {
+	fields := maps.Clone(request.Object)
 	for _, key := range []string{"apiVersion", "kind", "metadata", "status"} {
-		delete(declared, key)
+		delete(fields, key)
 	}
-	encoded, _ := json.Marshal(declared) //nolint:errchkjson // It was decoded from JSON.
+	encoded, _ := json.Marshal(fields) //nolint:errchkjson // It was decoded from JSON.
 	return string(encoded)
+}
+
+// Digests gives one of a request's spec, which outlasts a restore, and one of its generation, which outlasts a new default in the schema.
+// Where requests are converted, an annotation can change the spec with no new generation.
+func Digests(request *unstructured.Unstructured, converted bool) (spec, generation string) {
+	spec, counted := names.ID(declared(request), fmt.Sprint(rules.KeptOf(request))), request.GetGeneration()
+	if request.GetDeletionTimestamp() != nil {
+		// A deletion raises it, and changes nothing that was approved.
+		counted--
+	}
+	parts := []string{string(request.GetUID()), strconv.FormatInt(counted, 10)}
+	if converted {
+		parts = append(parts, spec)
+	}
+	return spec, names.ID(parts...)
 }
 
 // situation gathers what plan needs of a subject.
@@ -121,6 +144,7 @@ func (e *Engine) situation(s *Subject, gate Gate) situation {
 	}
 	if !s.IsDryRun() && !s.Owner.IsPromise() && seen.action == api.ActionConfigure {
 		seen.version, seen.binding, seen.round = s.Version, s.Binding, s.round
+		seen.recalled = slices.Contains(s.recalled, s.Status.Troth.Workflow.Version)
 	}
 	for _, pipeline := range s.Definition.For(s.Owner, seen.action) {
 		seen.pipelines = append(seen.pipelines, pipeline.Metadata.Name)

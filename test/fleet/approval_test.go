@@ -18,6 +18,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	trothv1 "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/test/rig"
 	"github.com/troth-platform/troth/test/scene"
@@ -109,6 +110,15 @@ var _ = Describe("an approval", func() {
 		awaits(request)
 		Expect(s.Status(request).Troth.Approval.Approver).To(BeEmpty())
 		Consistently(s.git.Files).Should(HaveLen(1))
+
+		By("passing off the next generation's digest as this one's")
+		stopManager()
+		defer startManager()
+		next := request.DeepCopy()
+		next.SetGeneration(2)
+		_, digest = workflow.Digests(next, false)
+		Expect(requester.Status().Patch(ctx, request, forge(fmt.Sprintf(`{"status": {"troth": {"approval": {"digest": %q}}}}`, digest)))).To(Succeed())
+		Expect(approve(approver)).To(says(1, "has not seen the last change"))
 	})
 
 	It("is not needed for what ran before the policy, and keeps an unapproved spec from a delete pipeline", func() {

@@ -74,6 +74,22 @@ var _ = Describe("a rollout", func() {
 		Entry("with the manager restarted at each step", restartManager),
 	)
 
+	It("halts at the deadline of containers that hang, whoever pauses them, and stops them in an undo", func() {
+		s := newStage()
+		s.Destination("dev")
+		promise := s.promise("rollout: {batchSize: 1, progressDeadlineSeconds: 1}", scene.Pipeline("render", "true"))
+		requests := s.requests(2)
+		s.release(promise, "v2", scene.Pipeline("render", "sleep 3600"))
+		s.AwaitCause(promise, api.RolloutHaltedReason, s.ID+"/r00", "not ready within 1s")
+		Expect(troth("pause", s.ID+"/r00", "-n", s.ID)).To(says(0))
+		Eventually(s.Ready(requests[0])).Should(ContainSubstring(api.PausedReason))
+		Consistently(s.tally(byVersion)).Should(Equal(map[string]int{"v1": 1, "v2": 1}))
+		Expect(troth("resume", s.ID+"/r00", "-n", s.ID)).To(says(0))
+		Expect(troth("rollout", "undo", s.ID)).To(says(0))
+		Eventually(s.rollout(promise)).Should(isAt("v1", api.RolloutComplete))
+		Expect(s.tally(byRuns)()).To(Equal(map[string]int{"v1, 1 runs, ready True": 1, "v1, 3 runs, ready True": 1}))
+	})
+
 	It("goes wave by wave, pauses, and gives way to a newer version", func() {
 		s := newStage()
 		s.Destination("dev")

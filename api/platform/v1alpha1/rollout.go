@@ -99,6 +99,9 @@ type RolloutStatus struct {
 	// Previous is the version that an undo goes back to.
 	// +optional
 	Previous string `json:"previous,omitempty"`
+	// Recalled are the last 8 versions that were undone, or replaced before they had passed. What is at one moves first.
+	// +optional
+	Recalled []string `json:"recalled,omitempty"`
 	// Proven is true once the target has passed all its batches, and so is what a new request starts at.
 	// +optional
 	Proven bool `json:"proven,omitempty"`
