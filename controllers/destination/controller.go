@@ -135,6 +135,18 @@ func (r *Reconciler) empty(ctx context.Context, destination *api.Destination) (l
 	if err := r.clients.List(ctx, &placements, index.PlacementsOn(destination.Name)); err != nil {
 		return loop.Verdict{}, err
 	}
+	if len(placements.Items) == 0 {
+		// The cache may lack one that was made just before the deletion.
+		if err := r.clients.ListRecent(ctx, &placements, client.MatchingLabels{api.TargetDestinationLabel: names.Label(destination.Name)}); err != nil {
+			return loop.Verdict{}, err
+		}
+		if slices.ContainsFunc(placements.Items, func(placement api.WorkPlacement) bool {
+			return placement.Spec.TargetDestinationName == destination.Name
+		}) {
+			return loop.Verdict{}, loop.ErrStale
+		}
+		placements.Items = nil
+	}
 	// Requests' objects may need an operator among the dependencies in order to go.
 	ofRequest := func(placement api.WorkPlacement) bool { return placement.Spec.ResourceName != "" }
 	requestsLeft := slices.ContainsFunc(placements.Items, ofRequest)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -60,7 +61,10 @@ func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Ob
 		if !isHeld {
 			definition = work.Spec.Definition
 		}
-		return r.place(ctx, work, target, definition, existing[target.Slot])
+		if placement := existing[target.Slot]; placement != nil {
+			return r.update(ctx, work, target, definition, placement)
+		}
+		return r.place(ctx, work, target, definition, !seen.Choices.Has(target.Slot))
 	}); err != nil {
 		return err
 	}
@@ -79,26 +83,35 @@ func (r *reconciler) apply(ctx context.Context, work *api.Work, seen schedule.Ob
 
 func keepsDropped(work *api.Work) bool { return work.Annotations[api.KeepDroppedAnnotation] == "true" }
 
-func (r *reconciler) place(ctx context.Context, work *api.Work, target schedule.Target, definition string, placement *api.WorkPlacement) error {
-	if placement != nil {
-		read := placement.ResourceVersion
-		err := r.Edit(ctx, placement, func() { describe(placement, work, target, definition) })
-		if placement.ResourceVersion != read {
-			loop.Wrote(ctx, r.Client, placement)
-		}
-		return client.IgnoreNotFound(err)
+func (r *reconciler) update(ctx context.Context, work *api.Work, target schedule.Target, definition string, placement *api.WorkPlacement) error {
+	read := placement.ResourceVersion
+	err := r.Edit(ctx, placement, func() { describe(placement, work, target, definition) })
+	if placement.ResourceVersion != read {
+		loop.Wrote(ctx, r.Client, placement)
 	}
+	return client.IgnoreNotFound(err)
+}
+
+// place creates a placement. fresh is true if its Destination has only just been chosen.
+func (r *reconciler) place(ctx context.Context, work *api.Work, target schedule.Target, definition string, fresh bool) error {
 	name := fmt.Sprintf("%s.%s-%s", names.Label(work.Name), names.Label(target.Destination), layout.ShortGroupID(target.Group))
-	placement = &api.WorkPlacement{ObjectMeta: metav1.ObjectMeta{
+	placement := &api.WorkPlacement{ObjectMeta: metav1.ObjectMeta{
 		Namespace: work.Namespace, Name: name,
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(work, api.GroupVersion.WithKind(api.WorkKind))},
 	}}
 	describe(placement, work, target, definition)
-	if err := r.Create(ctx, placement); client.IgnoreAlreadyExists(err) != nil {
+	if err := r.Create(ctx, placement); apierrors.IsAlreadyExists(err) {
+		return nil
+	} else if err != nil {
 		return fmt.Errorf("creating WorkPlacement %s: %w", name, err)
-	} else if err == nil {
-		loop.Wrote(ctx, r.Client, placement)
-		countOutcome(ctx, work, "scheduled", target.Destination)
+	}
+	loop.Wrote(ctx, r.Client, placement)
+	countOutcome(ctx, work, "scheduled", target.Destination)
+	// A Destination that was deleted meanwhile may have found itself empty, and would leave this one stranded.
+	var destination api.Destination
+	err := r.Get(ctx, client.ObjectKey{Name: target.Destination}, &destination, client.UnsafeDisableDeepCopy)
+	if fresh && (apierrors.IsNotFound(err) || destination.DeletionTimestamp != nil) {
+		return r.Remove(ctx, placement)
 	}
 	return nil
 }

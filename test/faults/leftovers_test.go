@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -20,6 +21,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
 	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/lib/workload"
 )
 
 // agentNamespace holds an agent's own objects on its worker.
@@ -44,6 +46,12 @@ func (f *performance) onPlatform(ctx context.Context) (objects []client.Object) 
 	}
 	for _, list := range append(lists, &api.WorkPlacementList{}, &troth.ChunkList{}, &api.ResourceBindingList{}, &troth.ApprovalList{}, &batchv1.JobList{}) {
 		objects = append(objects, listed(ctx, f.Client, list)...)
+	}
+	for _, work := range listed(ctx, f.Client, &api.WorkList{}, client.MatchingLabels{api.WorkTypeLabel: api.WorkTypeStaticDependency}) {
+		// A staged dependency keeps its earlier output in these.
+		objects = slices.DeleteFunc(objects, func(object client.Object) bool {
+			return slices.Contains(workload.ChunksOf(work.(*api.Work)), object.GetName())
+		})
 	}
 	return append(objects, listed(ctx, f.Client, &api.WorkList{}, client.HasLabels{api.ResourceNameLabel})...)
 }
