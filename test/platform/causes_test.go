@@ -21,8 +21,6 @@ import (
 	"github.com/troth-platform/troth/test/storeserver"
 )
 
-const sizeScript = `field size >size.txt`
-
 func editAPI(from, to string) func(*api.Promise) {
 	return func(promise *api.Promise) {
 		Expect(string(promise.Spec.API.Raw)).To(ContainSubstring(from))

@@ -15,3 +15,5 @@ func TestPlatform(t *testing.T) { rig.RunSuite(t, "platform") }
 var cluster *rig.Rig
 
 var _ = BeforeSuite(func(ctx SpecContext) { cluster = rig.Start(ctx) })
+
+const sizeScript = `field size >size.txt`
