@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic/dynamicinformer"
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -78,11 +77,11 @@ func (k *Kinds) Serve(ctx context.Context, promise string, crd types.UID, resour
 	if _, err := k.engine.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1}); err != nil && !apierrors.IsInternalError(err) {
 		return fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
 	}
-	kind := &Kind{Resource: resource, crd: crd}
-	kind.informer = dynamicinformer.NewFilteredDynamicInformer(k.engine.Dynamic, resource, metav1.NamespaceAll, 0, nil, nil).Informer()
-	if err := kind.informer.SetTransform(compact); err != nil {
+	informer, err := newInformer(k.engine.Dynamic, resource)
+	if err != nil {
 		return err
 	}
+	kind := &Kind{Resource: resource, crd: crd, informer: informer}
 	requests, err := k.newController(promise, kind)
 	if err != nil {
 		return err
