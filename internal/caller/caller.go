@@ -2,9 +2,12 @@
 package caller
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"slices"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/discovery"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -41,50 +44,29 @@ func Connect(config *rest.Config) (*Client, error) {
 	return c, err
 }
 
-// Part is a part of a view.
-type Part struct {
-	// ID is for programs, and Of tells apart the parts that share one.
-	ID string `json:"id"`
-	Of string `json:"of,omitempty"`
-	// What is for people.
-	What string `json:"what"`
-}
-
-// Omission is a part that a view lacks.
-type Omission struct {
-	Part
-	// Forbidden is true if the caller lacks a right, and false if the read failed.
-	Forbidden bool `json:"forbidden"`
-	// Message is the error, which names any right that is missing.
-	Message string `json:"message"`
-}
-
-// Omissions has one entry for each part.
-type Omissions []Omission
-
-// Note records that err kept a part out, if there is an error.
-func (o *Omissions) Note(part Part, err error) {
-	if err != nil && !o.Lacks(part) {
-		*o = append(*o, Omission{Part: part, Forbidden: apierrors.IsForbidden(err), Message: err.Error()})
+// May asks the API server whether the caller has a right.
+func (c *Client) May(ctx context.Context, right authorizationv1.ResourceAttributes) (bool, error) {
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
+	if err := c.Create(ctx, review); err != nil {
+		return false, fmt.Errorf("cannot learn your rights: %w", err)
 	}
+	return review.Status.Allowed, nil
 }
 
-// Lacks reports whether a part is left out, for whatever cause.
-func (o *Omissions) Lacks(part Part) bool {
-	return slices.ContainsFunc(*o, func(omission Omission) bool { return omission.Part == part })
-}
-
-// Forbids reports whether the caller has no right to a part.
-func (o *Omissions) Forbids(part Part) bool {
-	return slices.ContainsFunc(*o, func(omission Omission) bool { return omission.Part == part && omission.Forbidden })
-}
-
-// Failure is the first that no missing right explains, or nil.
-func (o *Omissions) Failure() error {
-	for _, omission := range *o {
-		if !omission.Forbidden {
-			return fmt.Errorf("cannot read %s: %s", omission.What, omission.Message)
-		}
+// User is the caller's name to the API server.
+func (c *Client) User(ctx context.Context) (string, error) {
+	var self authenticationv1.SelfSubjectReview
+	if err := c.Create(ctx, &self); err != nil {
+		return "", fmt.Errorf("cannot learn your user name: %w", err)
 	}
-	return nil
+	return self.Status.UserInfo.Username, nil
+}
+
+// ListFrom reads one page of a list. If the list's snapshot has expired since the page before, it goes on from the same place in the present one.
+func (c *Client) ListFrom(ctx context.Context, list client.ObjectList, token string, options ...client.ListOption) error {
+	err := c.List(ctx, list, append(options, client.Continue(token))...)
+	if expired, isStatus := errors.AsType[*apierrors.StatusError](err); isStatus && apierrors.IsResourceExpired(err) && expired.ErrStatus.Continue != "" {
+		return c.List(ctx, list, append(options, client.Continue(expired.ErrStatus.Continue))...)
+	}
+	return err
 }

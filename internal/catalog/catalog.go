@@ -25,6 +25,15 @@ var promisesPart = caller.Part{ID: "promises", What: "the Promises' versions and
 // ErrNoPlatform is the error for a cluster that does not serve Promises.
 var ErrNoPlatform = errors.New("this cluster has no Promise API; choose the platform with --context or --kubeconfig, or run troth install")
 
+// ErrNoOffer is in the error for a word that names no Promise which the caller can see, or none that takes requests.
+var ErrNoOffer = errors.New("no such offer")
+
+// noOffer is an ErrNoOffer in its own words.
+type noOffer string
+
+func (n noOffer) Error() string { return string(n) }
+func (noOffer) Unwrap() error   { return ErrNoOffer }
+
 // Catalog is what a caller can see of the Promises.
 type Catalog struct {
 	// Items are in order of name.
@@ -171,19 +180,19 @@ func (c *Catalog) Find(word string) (*Offer, error) {
 		missing += " that you may use in namespace " + c.narrowedTo
 	}
 	if likely := offline.Suggest(word, names); likely != "" {
-		return nil, fmt.Errorf("%s; did you mean %s?", missing, likely)
+		return nil, noOffer(missing + "; did you mean " + likely + "?")
 	}
 	if c.narrowedTo != "" {
-		return nil, fmt.Errorf("%s; troth catalog -n %s lists them", missing, c.narrowedTo)
+		return nil, noOffer(missing + "; troth catalog -n " + c.narrowedTo + " lists them")
 	}
-	return nil, fmt.Errorf("%s; troth catalog lists them", missing)
+	return nil, noOffer(missing + "; troth catalog lists them")
 }
 
 // FindKind is Find for a Promise that takes requests.
 func (c *Catalog) FindKind(word string) (*Offer, error) {
 	offer, err := c.Find(word)
 	if err == nil && offer.Kind == "" {
-		return nil, fmt.Errorf("the Promise %s serves no API, so it has no requests; see troth explain promise/%[1]s", offer.Name)
+		return nil, noOffer(fmt.Sprintf("the Promise %s serves no API, so it has no requests; see troth explain promise/%[1]s", offer.Name))
 	}
 	return offer, err
 }

@@ -180,12 +180,3 @@ func (f *Field) Short() string {
 	}
 	return f.Path
 }
-
-// Word gives a default or a member of an enum as --set takes it.
-func Word(value json.RawMessage) string {
-	var text string
-	if json.Unmarshal(value, &text) == nil {
-		return text
-	}
-	return string(value)
-}

@@ -39,14 +39,19 @@ func (c *clusterFlags) openWith(config *rest.Config) (_ *platformSession, err er
 	if session.Client, err = caller.Connect(config); err != nil {
 		return nil, err
 	}
+	session.LocalDir = c.runsDir(config)
+	session.catalog = &catalog.Source{Client: session.Client, Namespace: session.namespace}
+	return session, nil
+}
+
+// runsDir is the local executor's folder, if the cluster is a sandbox's platform.
+func (c *clusterFlags) runsDir(config *rest.Config) string {
 	// A sandbox's kubeconfig lies in its folder.
 	dirs := []string{".sandbox", filepath.Dir(*c.flags.KubeConfig)}
 	for _, file := range c.flags.ToRawKubeConfigLoader().ConfigAccess().GetLoadingPrecedence() {
 		dirs = append(dirs, filepath.Dir(file))
 	}
-	session.LocalDir = sandbox.RunsDir(config.Host, dirs...)
-	session.catalog = &catalog.Source{Client: session.Client, Namespace: session.namespace}
-	return session, nil
+	return sandbox.RunsDir(config.Host, dirs...)
 }
 
 // splitSubject takes KIND/NAME, or the two apart.

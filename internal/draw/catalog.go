@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"strconv"
 	"strings"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
@@ -97,8 +96,7 @@ func traits(of *catalog.Field) []string {
 			words = append(words, spelt(value))
 		}
 		note(len(words) > 0, "one of "+strings.Join(words, ", "))
-		note(one.Pattern != "", "matches "+one.Pattern)
-		all = append(all, bounds(one.Bounds)...)
+		all = append(all, one.Words()...)
 	}
 	note(of.Default != nil && string(of.Default) != "{}", "default "+spelt(of.Default))
 	note(of.Immutable, "cannot be changed")
@@ -124,27 +122,4 @@ func typeName(of *catalog.Field) string {
 		return string(of.Type) + " (" + of.Format + ")"
 	}
 	return string(of.Type)
-}
-
-func bounds(of catalog.Bounds) (all []string) {
-	number := func(words string, limit *float64) {
-		if limit != nil {
-			all = append(all, words+" "+strconv.FormatFloat(*limit, 'f', -1, 64))
-		}
-	}
-	count := func(words string, limit *int64, unit string) {
-		if limit != nil && *limit == 1 {
-			all = append(all, words+" 1 "+unit)
-		} else if limit != nil {
-			all = append(all, fmt.Sprintf("%s %d %ss", words, *limit, unit))
-		}
-	}
-	number(map[bool]string{false: "at least", true: "above"}[of.ExclusiveMinimum], of.Minimum)
-	number(map[bool]string{false: "at most", true: "below"}[of.ExclusiveMaximum], of.Maximum)
-	number("a multiple of", of.MultipleOf)
-	count("at least", of.MinLength, "character")
-	count("at most", of.MaxLength, "character")
-	count("at least", of.MinItems, "item")
-	count("at most", of.MaxItems, "item")
-	return all
 }

@@ -4,12 +4,9 @@ package draw
 import (
 	"fmt"
 	"strings"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/troth-platform/troth/internal/caller"
+	"github.com/troth-platform/troth/internal/outline"
 	"github.com/troth-platform/troth/internal/terminal"
 	"github.com/troth-platform/troth/internal/trace"
 )
@@ -26,22 +23,8 @@ var marks = map[trace.State]mark{
 	trace.Active:  {"●", terminal.Yellow},
 	trace.Pending: {"○", terminal.Faint},
 	trace.Unknown: {"?", terminal.Faint},
+	outline.Aside: {"·", terminal.Faint},
 }
-
-// aside marks what is only for information.
-var aside = mark{"·", terminal.Faint}
-
-func markOf(ready metav1.ConditionStatus) mark {
-	switch ready {
-	case metav1.ConditionTrue:
-		return marks[trace.Done]
-	case metav1.ConditionFalse:
-		return marks[trace.Failed]
-	}
-	return marks[trace.Active]
-}
-
-func age(since, now time.Time) string { return duration.HumanDuration(max(now.Sub(since), 0)) }
 
 func cells(texts ...string) (row []terminal.Cell) {
 	for _, text := range texts {
@@ -60,15 +43,10 @@ func hang(screen terminal.Screen, lead string, indent int, text string, style te
 
 // LeftOut says what a caller was not shown.
 func LeftOut(screen terminal.Screen, omissions caller.Omissions) {
-	var forbidden []string
-	for _, omission := range omissions {
-		if omission.Forbidden {
-			forbidden = append(forbidden, omission.What)
-		} else {
-			hang(screen, "", 0, "Left out: "+omission.What+": "+omission.Message, terminal.Yellow)
-		}
+	for _, omission := range omissions.Failed() {
+		hang(screen, "", 0, "Left out: "+omission.What+": "+omission.Message, terminal.Yellow)
 	}
-	if len(forbidden) > 0 {
+	if forbidden := omissions.Forbidden(); len(forbidden) > 0 {
 		hang(screen, "", 0, "Left out, since you may not read them: "+strings.Join(forbidden, ", ")+".", terminal.Faint)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/troth-platform/troth/internal/outline"
 	"github.com/troth-platform/troth/internal/request"
 	"github.com/troth-platform/troth/internal/terminal"
 	"github.com/troth-platform/troth/internal/trace"
@@ -25,8 +26,8 @@ func Requests(screen terminal.Screen, requests []request.Summary, withNamespace 
 			cause = trace.Gist(one.Message)
 		}
 		row := cells(one.Namespace, one.Ref, string(one.Readiness), one.Reason, cmp.Or(terminal.Clip(strings.Join(one.Destinations, ","), destinationsShown), "-"),
-			age(one.Created, now), terminal.Clip(cause, messageShown))
-		row[2].Style = markOf(one.Readiness).style
+			outline.Age(one.Created, now), terminal.Clip(cause, messageShown))
+		row[2].Style = marks[outline.StateOf(one.Readiness)].style
 		rows = append(rows, row)
 	}
 	for i := 0; !withNamespace && i < len(rows); i++ {

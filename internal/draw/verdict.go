@@ -8,6 +8,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/catalog"
+	"github.com/troth-platform/troth/internal/outline"
 	"github.com/troth-platform/troth/internal/terminal"
 	"github.com/troth-platform/troth/internal/trace"
 )
@@ -21,7 +22,7 @@ const (
 
 // Verdict draws how the subject stands, why, and what to do.
 func (e Explainer) Verdict(view *trace.View) {
-	mark, state := markOf(view.Readiness), "is not ready"
+	mark, state := marks[outline.StateOf(view.Readiness)], "is not ready"
 	if view.Deleting {
 		state = "is being deleted"
 	} else if view.Holds() {
@@ -32,9 +33,9 @@ func (e Explainer) Verdict(view *trace.View) {
 		notes = append(notes, view.Reason)
 	}
 	if !view.Since.IsZero() {
-		notes = append(notes, "for "+age(view.Since, e.Now))
+		notes = append(notes, "for "+outline.Age(view.Since, e.Now))
 	}
-	hang(e.Screen, e.Paint(mark.style, mark.sign)+" ", 2, terminal.Line(fmt.Sprintf("%s %s (%s)", nameOf(view), state, strings.Join(notes, ", "))), terminal.Bold)
+	hang(e.Screen, e.Paint(mark.style, mark.sign)+" ", 2, terminal.Line(fmt.Sprintf("%s %s (%s)", outline.NameOf(view), state, strings.Join(notes, ", "))), terminal.Bold)
 	if view.Cause == nil {
 		hang(e.Screen, "  ", 2, view.Message, terminal.Plain)
 		return
@@ -53,10 +54,6 @@ func (e Explainer) Verdict(view *trace.View) {
 		}
 		label = margin
 	}
-}
-
-func nameOf(view *trace.View) string {
-	return view.Kind + " " + strings.TrimPrefix(view.Namespace+"/"+view.Name, "/")
 }
 
 func (e Explainer) cause(cause *trace.Cause) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
@@ -32,14 +31,14 @@ func Approve(ctx context.Context, c *caller.Client, s *Subject, generation int64
 	case shown.Approver != "":
 		return "was approved already, by " + shown.Approver, nil
 	}
-	var self authenticationv1.SelfSubjectReview
-	if err := c.Create(ctx, &self); err != nil {
-		return "", fmt.Errorf("cannot learn your user name: %w", err)
+	user, err := c.User(ctx)
+	if err != nil {
+		return "", err
 	}
 	approval := &troth.Approval{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, GenerateName: fmt.Sprintf("%s-%d-", names.Trim(s.Owner().Promise+"-"+s.Name), now)},
 		Spec: troth.ApprovalSpec{
-			Promise: s.Owner().Promise, Request: s.Name, UID: s.Object.GetUID(), Generation: now, Digest: shown.Digest, Approver: self.Status.UserInfo.Username,
+			Promise: s.Owner().Promise, Request: s.Name, UID: s.Object.GetUID(), Generation: now, Digest: shown.Digest, Approver: user,
 		},
 	}
 	if err := c.Create(ctx, approval); err != nil {

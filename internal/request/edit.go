@@ -3,13 +3,11 @@ package request
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/troth-platform/troth/internal/catalog"
-	"github.com/troth-platform/troth/lib/manifest"
 )
 
 const maxPathDepth = 32
@@ -108,7 +106,7 @@ func (e Edit) Apply(object map[string]any, root *catalog.Field) error {
 // within gives what becomes of a value, which field describes if it is not nil.
 func (e Edit) within(value any, path []step, field *catalog.Field) (_ any, err error) {
 	if len(path) == 0 {
-		return valueOf(e.text, field)
+		return field.ValueOf(e.text)
 	}
 	next, last := path[0], len(path) == 1
 	if next.key != "" {
@@ -146,48 +144,4 @@ func (e Edit) within(value any, path []step, field *catalog.Field) (_ any, err e
 	}
 	items[next.index], err = e.within(items[next.index], path[1:], field)
 	return items, err
-}
-
-// valueOf leaves text that is not of its field's type as it is, for validation to report with the rest.
-func valueOf(text string, field *catalog.Field) (any, error) {
-	kind := catalog.Any
-	if field != nil {
-		kind = field.Type
-	}
-	switch structured := strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{"); {
-	case kind == catalog.String:
-		return text, nil
-	case kind == catalog.Array && !structured:
-		return itemsOf(text, field.Element)
-	case structured:
-		value, err := manifest.Sole([]byte(text))
-		if err != nil {
-			return nil, fmt.Errorf("the value is not YAML or JSON: %w", err)
-		}
-		return value, nil
-	case (kind == catalog.Boolean || kind == catalog.Any) && (text == "true" || text == "false"):
-		return text == "true", nil
-	}
-	// Where no schema says, only what reads back the same is a number, so 1.10 and 007 stay text.
-	if whole, err := strconv.ParseInt(text, 10, 64); err == nil && (kind != catalog.Any || strconv.FormatInt(whole, 10) == text) {
-		return whole, nil
-	}
-	number, err := strconv.ParseFloat(text, 64)
-	if err == nil && !math.IsInf(number, 0) && !math.IsNaN(number) && kind != catalog.IntOrString &&
-		(kind != catalog.Any || strconv.FormatFloat(number, 'f', -1, 64) == text) {
-		return number, nil
-	}
-	return text, nil
-}
-
-func itemsOf(text string, element *catalog.Field) (any, error) {
-	items := []any{}
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
-		item, err := valueOf(strings.TrimSpace(word), element)
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	return items, nil
 }

@@ -46,9 +46,9 @@ func ListOf(ctx context.Context, c *caller.Client, offers []catalog.Offer, names
 	if err := errors.Join(group.Wait(), ctx.Err()); err != nil {
 		return list, err
 	}
-	for i, offer := range offers {
+	for i := range offers {
 		list.Items = append(list.Items, found[i]...)
-		list.LeftOut.Note(caller.Part{ID: "requests", Of: offer.Qualified(), What: "the requests of " + offer.Name}, failures[i])
+		list.LeftOut.Note(partOf(&offers[i]), failures[i])
 	}
 	if len(offers) > 0 && len(list.LeftOut) == len(offers) {
 		if apierrors.IsForbidden(failures[0]) {
@@ -59,24 +59,35 @@ func ListOf(ctx context.Context, c *caller.Client, offers []catalog.Offer, names
 	return list, nil
 }
 
+func partOf(offer *catalog.Offer) caller.Part {
+	return caller.Part{ID: "requests", Of: offer.Qualified(), What: "the requests of " + offer.Name}
+}
+
 // summaries keeps one page of whole objects at a time.
 func summaries(ctx context.Context, c *caller.Client, kind Address, selector labels.Selector) (all []Summary, _ error) {
-	for next := ""; ; {
-		page := kind.blankList()
-		err := c.List(ctx, page, client.InNamespace(kind.Namespace), client.MatchingLabelsSelector{Selector: selector}, client.Limit(pageSize), client.Continue(next))
-		if apimeta.IsNoMatchError(err) {
-			// Its Promise is still being installed.
-			return nil, nil
-		} else if err != nil {
+	for token := ""; ; {
+		page, next, err := summariesFrom(ctx, c, kind, token, client.MatchingLabelsSelector{Selector: selector}, client.Limit(pageSize))
+		if err != nil {
 			return nil, err
 		}
-		for i := range page.Items {
-			all = append(all, SubjectOf(kind, &page.Items[i]).Summary())
-		}
-		if next = page.GetContinue(); next == "" {
+		if all, token = append(all, page...), next; token == "" {
 			return all, nil
 		}
 	}
+}
+
+func summariesFrom(ctx context.Context, c *caller.Client, kind Address, token string, options ...client.ListOption) (page []Summary, next string, _ error) {
+	list := kind.blankList()
+	if err := c.ListFrom(ctx, list, token, append(options, client.InNamespace(kind.Namespace))...); apimeta.IsNoMatchError(err) {
+		// Its Promise is still being installed.
+		return nil, "", nil
+	} else if err != nil {
+		return nil, "", err
+	}
+	for i := range list.Items {
+		page = append(page, SubjectOf(kind, &list.Items[i]).Summary())
+	}
+	return page, list.GetContinue(), nil
 }
 
 // Names gives those of an address's kind in its namespace, and none if they cannot be listed.

@@ -74,7 +74,8 @@ func (a Address) String() string {
 	return a.Kind.Kind + " " + strings.TrimPrefix(a.Namespace+"/"+a.Name, "/")
 }
 
-func (a Address) blank() *unstructured.Unstructured {
+// Blank is an object with nothing but this address.
+func (a Address) Blank() *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(a.Kind)
 	object.SetNamespace(a.Namespace)
@@ -131,7 +132,7 @@ func Get(ctx context.Context, c *caller.Client, address Address) (*Subject, erro
 }
 
 func read(ctx context.Context, c *caller.Client, address Address) (*Subject, error) {
-	object := address.blank()
+	object := address.Blank()
 	switch err := c.Get(ctx, address.ObjectKey, object); {
 	case apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("%s %w", address, ErrNotFound)

@@ -52,7 +52,7 @@ func (e *Invalid) Error() string {
 
 // Draft gives a request with edits made and checked. stored is nil for a new one, and otherwise keeps what they do not name.
 func Draft(ctx context.Context, offer *catalog.Offer, address Address, stored *unstructured.Unstructured, edits []Edit) (*unstructured.Unstructured, error) {
-	draft, root := address.blank(), offer.Describe().Root()
+	draft, root := address.Blank(), offer.Describe().Root()
 	if stored != nil {
 		draft = stored.DeepCopy()
 	} else if spec := root.Child("spec"); spec != nil && spec.Default == nil && spec.Type == catalog.Object {
@@ -67,10 +67,6 @@ func Draft(ctx context.Context, offer *catalog.Offer, address Address, stored *u
 			return nil, err
 		}
 	}
-	// An edit that removes the mark accepts the loss.
-	if err := refuseLoss(address, draft); err != nil {
-		return nil, err
-	}
 	if offer.API != nil {
 		if _, problems := offer.API.Update(ctx, offline.FromObject(draft), stored); len(problems.Errors()) > 0 {
 			return nil, &Invalid{address, problems.Errors()}
@@ -80,7 +76,17 @@ func Draft(ctx context.Context, offer *catalog.Offer, address Address, stored *u
 }
 
 // Submit creates a request, or changes the one that exists. With dryRun the API server checks it, and stores nothing.
-func Submit(ctx context.Context, c *caller.Client, offer *catalog.Offer, address Address, edits []Edit, dryRun bool) (subject *Subject, change Change, err error) {
+func Submit(ctx context.Context, c *caller.Client, offer *catalog.Offer, address Address, edits []Edit, dryRun bool) (*Subject, Change, error) {
+	return Revise(ctx, c, offer, address, dryRun, func(stored *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		return Draft(ctx, offer, address, stored, edits)
+	})
+}
+
+// Drafter gives what a request is to be. stored is nil if there is none, and must not be changed.
+type Drafter func(stored *unstructured.Unstructured) (*unstructured.Unstructured, error)
+
+// Revise is Submit for any draft. It asks for a new one whenever the request changes under it.
+func Revise(ctx context.Context, c *caller.Client, offer *catalog.Offer, address Address, dryRun bool, drafter Drafter) (subject *Subject, change Change, err error) {
 	writer := client.WithFieldValidation(client.WithFieldOwner(c, string(fieldManager)), metav1.FieldValidationStrict)
 	if dryRun {
 		writer = client.NewDryRunClient(writer)
@@ -99,8 +105,12 @@ func Submit(ctx context.Context, c *caller.Client, offer *catalog.Offer, address
 		default:
 			stored = existing.Object
 		}
-		draft, err := Draft(ctx, offer, address, stored, edits)
+		draft, err := drafter(stored)
 		if err != nil {
+			return err
+		}
+		// An edit that removes the mark accepts the loss.
+		if err := refuseLoss(address, draft); err != nil {
 			return err
 		}
 		if change, err = write(ctx, writer, stored, draft); err != nil {

@@ -46,8 +46,8 @@ func (a adviser) forApproval() []Advice {
 	return []Advice{{"Ask someone who may approve it to run", a.Subject.Hint("approve", "--generation", generation)}}
 }
 
-// policyOf puts in words what a request's annotations and its approval say of it.
-func policyOf(s *request.Subject) (notes []string) {
+// Notes puts in words what a request's annotations and its approval say of it.
+func Notes(s *request.Subject) (notes []string) {
 	annotations := s.Object.GetAnnotations()
 	if approval := s.Status.Troth.Approval; approval != nil && approval.Approver != "" && approval.ApprovedAt != nil {
 		notes = append(notes, fmt.Sprintf("Approved by %s at %s", approval.Approver, approval.ApprovedAt.UTC().Format(time.RFC3339)))

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fluxcd/pkg/apis/meta"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -148,17 +149,29 @@ func (s *Seen) readObjects(ctx context.Context, c *caller.Client, work *api.Work
 	}
 }
 
-func objectsOf(ctx context.Context, c *caller.Client, work *api.Work, group *api.WorkloadGroup) (objects []Object, _ error) {
+// unpack leaves sealed the files that the caller has no key for.
+func unpack(ctx context.Context, c *caller.Client, work *api.Work, group *api.WorkloadGroup) (files map[string][]byte, err error) {
 	if len(group.Chunks) > maxChunks {
 		return nil, fmt.Errorf("the output in Work %s/%s has more than %d Chunks", work.Namespace, work.Name, maxChunks)
 	}
-	files, err := workload.Unpack(ctx, c, work.Namespace, group)
+	if files, err = workload.Unpack(ctx, c, work.Namespace, group); apierrors.IsForbidden(err) {
+		// The refusal is reported all the same.
+		files, _ = workload.UnpackSealed(ctx, c, work.Namespace, group)
+	}
+	return files, err
+}
+
+func objectsOf(ctx context.Context, c *caller.Client, work *api.Work, group *api.WorkloadGroup) (objects []Object, _ error) {
+	files, err := unpack(ctx, c, work, group)
+	if err != nil {
+		return nil, err
+	}
 	// The worker's report says which file does not parse.
 	parsed, _ := manifest.Parse(files)
 	for _, object := range parsed {
 		objects = append(objects, Object{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()})
 	}
-	return objects, err
+	return objects, nil
 }
 
 func (s *Seen) readStore(ctx context.Context, c *caller.Client, ref api.StateStoreReference) error {

@@ -181,7 +181,7 @@ func Explain(seen *Seen) View {
 	view := View{
 		Summary: s.Summary(), Cause: CauseOf(s), Stages: Stages(s), Waits: Waits(s), Action: s.Status.Troth.Workflow.Action,
 		Pipelines: pipelinesOf(s, seen.Runs), Outputs: outputsOf(seen), Results: ResultsOf(s), LeftOut: seen.LeftOut,
-		Notes: policyOf(s), Rollout: s.Status.Troth.Rollout,
+		Notes: Notes(s), Rollout: s.Status.Troth.Rollout,
 	}
 	view.Next = next(seen, &view)
 	return view

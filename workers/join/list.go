@@ -3,11 +3,14 @@ package join
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
@@ -30,6 +33,7 @@ type Worker struct {
 	Message string            `json:"message,omitempty"`
 	Labels  map[string]string `json:"labels"`
 	Load    Load              `json:"load"`
+	Lag     Lag               `json:"lag"`
 	// Capacity is the most requests that it takes.
 	Capacity *int32 `json:"capacity,omitempty"`
 	Cordoned bool   `json:"cordoned,omitempty"`
@@ -50,6 +54,13 @@ type Load struct {
 	Placements int `json:"placements"`
 }
 
+// Lag counts the placements that are not ready on a worker.
+type Lag struct {
+	// Behind are on their way, or not yet confirmed.
+	Behind int `json:"behind"`
+	Failed int `json:"failed"`
+}
+
 // List gives every Destination, by name.
 func List(ctx context.Context, clusters Clusters) ([]Worker, error) {
 	s, err := clusters.open()
@@ -60,13 +71,37 @@ func List(ctx context.Context, clusters Clusters) ([]Worker, error) {
 	if err := s.platform.List(ctx, &destinations); err != nil {
 		return nil, explainPlatform(err)
 	}
-	var leases coordinationv1.LeaseList
-	if err := s.platform.List(ctx, &leases, client.MatchingFields{"metadata.name": troth.HeartbeatName}); err != nil {
-		return nil, explainPlatform(err)
-	}
 	placements, err := s.placements(ctx, nil)
 	if err != nil {
 		return nil, err
+	}
+	return describe(ctx, s.platform, destinations.Items, placements)
+}
+
+// Describe is List for a few Destinations. It reads the API server's cache, which picks their placements out of a large fleet's quickly.
+func Describe(ctx context.Context, platform client.Reader, destinations []api.Destination) ([]Worker, error) {
+	if len(destinations) == 0 {
+		return nil, nil
+	}
+	var labelled []string
+	for _, destination := range destinations {
+		labelled = append(labelled, names.Label(destination.Name))
+	}
+	among, err := labels.NewRequirement(api.TargetDestinationLabel, selection.In, labelled)
+	if err != nil {
+		return nil, err
+	}
+	var placements api.WorkPlacementList
+	if err := platform.List(ctx, &placements, &client.ListOptions{LabelSelector: labels.NewSelector().Add(*among), Raw: &metav1.ListOptions{ResourceVersion: "0"}}); err != nil {
+		return nil, explainPlatform(err)
+	}
+	return describe(ctx, platform, destinations, placements.Items)
+}
+
+func describe(ctx context.Context, platform client.Reader, destinations []api.Destination, placements []api.WorkPlacement) ([]Worker, error) {
+	var leases coordinationv1.LeaseList
+	if err := platform.List(ctx, &leases, client.MatchingFields{"metadata.name": troth.HeartbeatName}); err != nil {
+		return nil, explainPlatform(err)
 	}
 	leaseIn, placedOn := map[string]coordinationv1.Lease{}, map[string][]api.WorkPlacement{}
 	for _, lease := range leases.Items {
@@ -75,10 +110,10 @@ func List(ctx context.Context, clusters Clusters) ([]Worker, error) {
 	for _, placement := range placements {
 		placedOn[placement.Spec.TargetDestinationName] = append(placedOn[placement.Spec.TargetDestinationName], placement)
 	}
-	workers := make([]Worker, len(destinations.Items))
-	for i, destination := range destinations.Items {
+	workers := make([]Worker, len(destinations))
+	for i, destination := range destinations {
 		workers[i] = workerOf(&destination, new(leaseIn[names.AgentNamespace(destination.Name)]))
-		workers[i].Load = loadOf(placedOn[destination.Name])
+		workers[i].Load, workers[i].Lag = loadOf(placedOn[destination.Name]), lagOf(placedOn[destination.Name])
 	}
 	return workers, nil
 }
@@ -141,4 +176,17 @@ func loadOf(placements []api.WorkPlacement) Load {
 		}
 	}
 	return load
+}
+
+func lagOf(placements []api.WorkPlacement) (lag Lag) {
+	for _, placement := range placements {
+		switch status := placement.Status; {
+		case status.ObservedGeneration == placement.Generation && status.Delivery.Ready:
+		case status.ObservedGeneration == placement.Generation && slices.Contains([]api.DeliveryState{api.DeliveryUnhealthy, api.DeliveryWriteFailed}, status.Delivery.State):
+			lag.Failed++
+		default:
+			lag.Behind++
+		}
+	}
+	return lag
 }
