@@ -49,6 +49,7 @@ func NewCommand() *cobra.Command {
 		newPauseCommand(),
 		newResumeCommand(),
 		newApproveCommand(),
+		newConsoleCommand(),
 	)
 	addGroup(root, "promises", "Write Promises:",
 		newInitCommand(),

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -38,6 +39,7 @@ type Options struct {
 	AllowDowngrade bool
 	// WithoutDeployment leaves out the manager, for a caller that runs it elsewhere.
 	WithoutDeployment bool
+	Console           ConsoleWish
 	// Progress, if set, is told what is being waited for.
 	Progress io.Writer
 	// TakeOver allows an installation of Kratix to be stopped and adopted.
@@ -73,6 +75,21 @@ func Apply(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
+	var console []*unstructured.Unstructured
+	if !options.WithoutDeployment {
+		image, _ := soleContainer(objects[slices.IndexFunc(objects, isDeployment)])["image"].(string)
+		if console, err = i.planConsole(ctx, options.Console, image); err != nil {
+			return fmt.Errorf("the console: %w", err)
+		}
+		objects = append(objects, console...)
+	}
+	if options.Console.Unwanted {
+		unwanted, err := i.installedConsole(ctx)
+		if err != nil {
+			return fmt.Errorf("the console: %w", err)
+		}
+		plan.obsolete = append(plan.obsolete, unwanted...)
+	}
 	if found.present() || options.DryRun {
 		if err := i.review(ctx, found, plan, objects, options); err != nil || options.DryRun {
 			return err
@@ -101,6 +118,11 @@ func Apply(ctx context.Context, config *rest.Config, options Options) error {
 	if !options.WithoutDeployment {
 		if err := i.await(ctx, func() (string, error) { return i.managerPending(ctx) }); err != nil {
 			return fmt.Errorf("%w; see kubectl describe pods -n %s", err, api.SystemNamespace)
+		}
+	}
+	if len(console) > 0 {
+		if err := i.await(ctx, func() (string, error) { return i.consolePending(ctx) }); err != nil {
+			return fmt.Errorf("%w; see kubectl logs deployment/%s -n %s", err, ConsoleName, api.SystemNamespace)
 		}
 	}
 	return i.prune(ctx, plan)
@@ -139,18 +161,24 @@ func (i installer) crdsPending(ctx context.Context, objects []*unstructured.Unst
 	return "", nil
 }
 
-func (i installer) managerPending(ctx context.Context) (string, error) {
+func (i installer) deploymentWithPods(ctx context.Context, name string) (*appsv1.Deployment, []corev1.Pod, error) {
 	var deployment appsv1.Deployment
-	if err := i.Get(ctx, client.ObjectKey{Namespace: api.SystemNamespace, Name: api.ManagerName}, &deployment); err != nil {
-		return "", err
+	if err := i.Get(ctx, client.ObjectKey{Namespace: api.SystemNamespace, Name: name}, &deployment); err != nil {
+		return nil, nil, err
 	}
 	var pods corev1.PodList
-	if err := i.List(ctx, &pods, client.InNamespace(api.SystemNamespace), client.MatchingLabels(deployment.Spec.Selector.MatchLabels)); err != nil {
+	err := i.List(ctx, &pods, client.InNamespace(api.SystemNamespace), client.MatchingLabels(deployment.Spec.Selector.MatchLabels))
+	return &deployment, pods.Items, err
+}
+
+func (i installer) managerPending(ctx context.Context) (string, error) {
+	deployment, pods, err := i.deploymentWithPods(ctx, api.ManagerName)
+	if err != nil {
 		return "", err
 	}
 	var lease coordinationv1.Lease
 	if err := i.Get(ctx, client.ObjectKey{Namespace: api.SystemNamespace, Name: api.ManagerLease}, &lease); client.IgnoreNotFound(err) != nil {
 		return "", err
 	}
-	return rolloutPending(&deployment, pods.Items, &lease), nil
+	return rolloutPending(deployment, pods, &lease), nil
 }

@@ -29,7 +29,7 @@ func manifests(options Options) ([]*unstructured.Unstructured, error) {
 			continue
 		}
 		if object = object.DeepCopy(); isDeployment(object) && options.Image != "" {
-			managerContainer(object)["image"] = options.Image
+			soleContainer(object)["image"] = options.Image
 		}
 		objects = append(objects, object)
 	}
@@ -74,8 +74,8 @@ var kustomized = sync.OnceValues(func() ([]*unstructured.Unstructured, error) {
 
 func isDeployment(object *unstructured.Unstructured) bool { return object.GetKind() == "Deployment" }
 
-// managerContainer is part of the embedded Deployment, so a change to it is one to that.
-func managerContainer(deployment *unstructured.Unstructured) map[string]any {
+// soleContainer is part of an embedded Deployment, so a change to it is one to that.
+func soleContainer(deployment *unstructured.Unstructured) map[string]any {
 	containers, _, _ := unstructured.NestedFieldNoCopy(deployment.Object, "spec", "template", "spec", "containers")
 	return containers.([]any)[0].(map[string]any)
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/settings"
 )
 
@@ -82,7 +83,7 @@ func (i installer) rehearseApply(ctx context.Context, found *kratix, ours []*uns
 		switch {
 		case before != nil && object.GetKind() == crdKind && !isTroths(before):
 			continue
-		case isDeployment(object) && found.manager != nil:
+		case isDeployment(object) && object.GetName() == api.ManagerName && found.manager != nil:
 			// Its name is still taken.
 			before = nil
 			after.SetName(object.GetName() + "-trial")

@@ -11,18 +11,22 @@ import (
 	"github.com/troth-platform/troth/lib/kube"
 )
 
-// rolloutPending says what is left before a current replica leads, with the cause if one is known.
-func rolloutPending(deployment *appsv1.Deployment, pods []corev1.Pod, lease *coordinationv1.Lease) string {
-	const starting = "the manager to start"
+// startPending is empty once all a Deployment's replicas are current and available. Until then it gives the cause, if one is known.
+func startPending(who string, deployment *appsv1.Deployment, pods []corev1.Pod) string {
 	status, wanted := deployment.Status, ptr.Deref(deployment.Spec.Replicas, 1)
-	if status.ObservedGeneration < deployment.Generation {
-		return starting
+	switch {
+	case status.ObservedGeneration < deployment.Generation:
+		return who + " to start"
+	case status.UpdatedReplicas != wanted || status.Replicas != wanted || status.AvailableReplicas != wanted:
+		return strings.TrimSuffix(who+" to start: "+kube.RolloutCause(deployment, pods), ": ")
 	}
-	if status.UpdatedReplicas != wanted || status.Replicas != wanted || status.AvailableReplicas != wanted {
-		if cause := kube.RolloutCause(deployment, pods); cause != "" {
-			return starting + ": " + cause
-		}
-		return starting
+	return ""
+}
+
+// rolloutPending says what is left before a current replica of the manager leads.
+func rolloutPending(deployment *appsv1.Deployment, pods []corev1.Pod, lease *coordinationv1.Lease) string {
+	if pending := startPending("the manager", deployment, pods); pending != "" {
+		return pending
 	}
 	for _, pod := range pods {
 		// A holder's identity starts with its host name, which is its pod's.

@@ -60,7 +60,11 @@ func Remove(ctx context.Context, config *rest.Config, options RemoveOptions) err
 	if err := i.mayRemove(ctx, found); err != nil {
 		return fmt.Errorf("nothing was changed, because %w", err)
 	}
-	installed := slices.Concat(found.Current, found.Obsolete)
+	console, err := i.installedConsole(ctx)
+	if err != nil {
+		return fmt.Errorf("looking for the console: %w", err)
+	}
+	installed := slices.Concat(found.Current, found.Obsolete, console)
 	if err := i.reportRemoval(ctx, installed, cmp.Or(options.Report, io.Discard)); err != nil || options.DryRun {
 		return err
 	}

@@ -176,7 +176,7 @@ func keepChoices(wanted, live *unstructured.Unstructured, image string, notes *l
 		unstructured.RemoveNestedField(wanted.Object, "spec", "replicas")
 		notes.add("The manager keeps its number of replicas, %d", replicas)
 	}
-	container := managerContainer(wanted)
+	container := soleContainer(wanted)
 	at := slices.IndexFunc(running.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return c.Name == container["name"] })
 	if at < 0 {
 		return nil
@@ -232,7 +232,7 @@ func (i installer) noteResets(ctx context.Context, object, live *unstructured.Un
 // prune comes last, since the pods that are being replaced may need what it removes.
 func (i installer) prune(ctx context.Context, plan *upgrade) error {
 	for _, object := range plan.obsolete {
-		fmt.Fprintln(i.progress, "Deleting", i.describe(object)+", which this version does not have")
+		fmt.Fprintln(i.progress, "Deleting", i.describe(object)+", which this installation no longer has")
 		if err := (kube.Clients{Client: i.Client}).Remove(ctx, object); err != nil {
 			return fmt.Errorf("deleting %s: %w", i.describe(object), err)
 		}

@@ -22,6 +22,7 @@ const (
 	managerName    = "manager"
 	admissionName  = "admission"
 	metricsName    = "metrics"
+	consoleName    = "console"
 )
 
 // worker is a cluster and the Destination of the same name. The platform is one too, for the requests that compound Promises make.

@@ -84,14 +84,16 @@ func (s *supervisor) startTroth(ctx context.Context) (err error) {
 		return err
 	}
 
-	s.step("Starting the manager and the agents")
-	tasks := []func(context.Context){s.keep(s.manager())}
+	s.step("Starting the manager, the agents and the console")
+	tasks := []func(context.Context){s.keep(s.manager()), s.keep(s.console())}
 	for _, worker := range workers {
 		tasks = append(tasks, s.keep(s.agent(worker)))
 	}
 	s.stage(ctx, tasks...)
-	if err := s.awaitHealthy(ctx, managerName); err != nil {
-		return err
+	for _, name := range []string{managerName, consoleName} {
+		if err := s.awaitHealthy(ctx, name); err != nil {
+			return err
+		}
 	}
 	if err := s.await(ctx, managerName, func(ctx context.Context) error { return admission.Probe(ctx, s.platform) }); err != nil {
 		return err

@@ -59,11 +59,13 @@ func (s *state) address(name string) string {
 
 func (s *state) url(name string) string { return "https://" + s.address(name) }
 
+func (s *state) consoleURL() string { return "http://" + s.address(consoleName) }
+
 func (s *state) gitURL(f folder) string { return s.url(gitName) + "/" + filepath.Base(f.repository()) }
 
 // choosePorts keeps each port that is still free, and picks others for the rest.
 func choosePorts(previous map[string]int, free func(port int) bool) (map[string]int, error) {
-	names := append([]string{etcdName, etcdPeerName, gitName, managerName, admissionName, metricsName}, clusters...)
+	names := append([]string{etcdName, etcdPeerName, gitName, managerName, admissionName, metricsName, consoleName}, clusters...)
 	ports := map[string]int{}
 	usable := func(port int) bool {
 		return port > 0 && !slices.Contains(slices.Collect(maps.Values(ports)), port) && free(port)

@@ -39,7 +39,7 @@ func (f folder) checkHealth(ctx context.Context, s *state, name string) error {
 		return nil
 	case name == etcdName:
 		path = "/health"
-	case name == managerName:
+	case name == managerName || name == consoleName:
 		config = &rest.Config{Host: "http://" + s.address(name)}
 	}
 	config.Timeout = healthTimeout
@@ -107,7 +107,7 @@ func Status(ctx context.Context, dir string, out io.Writer) error {
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", name, pid, address, health)
 	}
-	fmt.Fprintf(table, "\nThe Git remote is %s\n", s.gitURL(f))
+	fmt.Fprintf(table, "\nThe console is at %s\nThe Git remote is %s\n", s.consoleURL(), s.gitURL(f))
 	if err := table.Flush(); err != nil {
 		return err
 	}
@@ -119,5 +119,5 @@ func Status(ctx context.Context, dir string, out io.Writer) error {
 
 // serverNames are the processes that can be asked whether they are ready.
 func serverNames() []string {
-	return append(append([]string{etcdName}, clusters...), managerName)
+	return append(append([]string{etcdName}, clusters...), managerName, consoleName)
 }

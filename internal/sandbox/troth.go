@@ -47,6 +47,17 @@ func (s *supervisor) manager() process {
 	}
 }
 
+func (s *supervisor) console() process {
+	return process{
+		name: consoleName, path: s.self, stateless: true,
+		args: []string{"console", "--kubeconfig", s.identityFile(consoleName), "--listen", s.state.address(consoleName), "--local-dir", s.dir.path("runs")},
+		// It has a copy, because the user may edit the platform's kubeconfig.
+		prepare: func(ctx context.Context) (context.Context, error) {
+			return ctx, s.dir.writeKubeconfig(s.identityFile(consoleName), s.state, platformName, "")
+		},
+	}
+}
+
 func (s *supervisor) agent(w worker) process {
 	name := w.agentName()
 	return process{

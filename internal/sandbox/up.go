@@ -42,8 +42,7 @@ func Up(ctx context.Context, dir string, out io.Writer) error {
 
 	switch err := f.awaitRunning(ctx); {
 	case err == nil:
-		printNextSteps(out, dir, "The sandbox is up already.")
-		return nil
+		return f.printNextSteps(out, dir, "The sandbox is up already.")
 	case !errors.Is(err, errNotRunning):
 		return err
 	}
@@ -53,8 +52,7 @@ func Up(ctx context.Context, dir string, out io.Writer) error {
 	if err := f.launch(ctx, out); err != nil {
 		return err
 	}
-	printNextSteps(out, dir, "The sandbox is up.")
-	return nil
+	return f.printNextSteps(out, dir, "The sandbox is up.")
 }
 
 // awaitRunning waits until a sandbox that is running is healthy, and otherwise returns errNotRunning.
@@ -191,10 +189,17 @@ func (f folder) relay(ctx context.Context, exited <-chan struct{}, progress io.W
 // Kubeconfig is the administrator's for the platform of the sandbox in dir.
 func Kubeconfig(dir string) string { return folder(dir).kubeconfig(platformName) }
 
-func printNextSteps(out io.Writer, dir, headline string) {
+func (f folder) printNextSteps(out io.Writer, dir, headline string) error {
+	s, err := f.readState()
+	if err != nil {
+		return err
+	}
 	file := func(name string) string { return shellQuote(filepath.Join(dir, name)) }
 	absolute, _ := filepath.Abs(Kubeconfig(dir))
 	fmt.Fprintf(out, `%s Its API servers are real, and its pods are simulated.
+
+Open the console:
+  %s
 
 Use the platform:
   export KUBECONFIG=%s
@@ -204,7 +209,8 @@ Look at a worker, and at the state store:
   git -C %s log --stat
 Stop it, and keep its state:
   troth sandbox down --dir %s
-`, headline, shellQuote(absolute), file(workers[0].name+".kubeconfig"), file("state.git"), shellQuote(dir))
+`, headline, s.consoleURL(), shellQuote(absolute), file(workers[0].name+".kubeconfig"), file("state.git"), shellQuote(dir))
+	return nil
 }
 
 var plainWord = regexp.MustCompile(`^[\w./-]+$`)
