@@ -56,6 +56,7 @@ test: ## Run the quick suites, on real API servers, Git and MinIO.
 	$(TEST) ./...
 
 test-all: ## Run those, and the long suites that need no cluster.
+	hack/chromium.sh
 	$(TEST) -tags long ./...
 
 faults: ## Play HISTORIES random histories with faults, from SEED on.

@@ -51,8 +51,8 @@ If the command is interrupted, run it again.`,
 				outcome = "Troth is ready. See how the Promises stand with: kubectl get promises"
 			}
 			if fmt.Fprintln(command.OutOrStdout(), outcome); options.Console.SignIn != nil && !options.DryRun {
-				fmt.Fprintf(command.OutOrStdout(), "The console runs. Route %s to the Service %s/%s, port 80, with an Ingress or a Gateway.\n",
-					options.Console.SignIn.URL, api.SystemNamespace, install.ConsoleName)
+				fmt.Fprintf(command.OutOrStdout(), "The console runs. Route %s to the Service %s/%s, port 80, with an Ingress or a Gateway,\nand give the OIDC client the redirect URL %s\n",
+					options.Console.SignIn.URL, api.SystemNamespace, install.ConsoleName, options.Console.SignIn.RedirectURL())
 			}
 			return nil
 		},

@@ -82,6 +82,8 @@ type confirmPage struct {
 	Generation         int64
 	YAML               string
 	Notes              []string
+	// Unprotect is the command that lets a protected request be deleted.
+	Unprotect string
 }
 
 func (v *visit) confirm() error {
@@ -89,13 +91,16 @@ func (v *visit) confirm() error {
 	if name != approveAction && name != deleteAction {
 		return errNoPage
 	}
-	subject, _, err := v.find()
+	subject, offer, err := v.find()
 	if err != nil {
 		return err
 	}
 	page := confirmPage{
 		Summary: subject.Summary(), Action: name, Path: pathOf(subject.Address), CSRF: v.session.CSRF,
 		UID: subject.Object.GetUID(), Generation: subject.Object.GetGeneration(), Notes: trace.Notes(subject),
+	}
+	if name == deleteAction && api.IsProtected(subject.Object.GetAnnotations()) {
+		page.Unprotect = subject.InNamespace("kubectl", "annotate", offer.Qualified(), subject.Name, api.ProtectedAnnotation+"-")
 	}
 	if page.YAML, err = yamlOf(subject.Object); err != nil {
 		return err
@@ -118,7 +123,7 @@ func (v *visit) act() error {
 	if v.r.PostForm.Get(uidField) != string(subject.Object.GetUID()) {
 		return errReplaced
 	}
-	outcome := "is being deleted"
+	var outcome string
 	switch name {
 	case approveAction:
 		// One that cannot be read matches no request.
@@ -132,11 +137,9 @@ func (v *visit) act() error {
 	if err != nil {
 		return refused(err)
 	}
-	if _, err := subject.Refresh(v.ctx, v.client); errors.Is(err, request.ErrNotFound) {
-		return v.goTo("/requests?namespace="+subject.Namespace, subject.Name+" has been deleted.")
-	} else if name == deleteAction {
+	if name == deleteAction || subject.Deleting() {
 		// Its page says how far that has come.
-		return v.goTo(pathOf(subject.Address), "")
+		return v.goTo(pathOf(subject.Address)+"?deleted", "")
 	}
 	return v.goTo(pathOf(subject.Address), subject.Name+" "+outcome+".")
 }

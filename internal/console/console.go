@@ -22,6 +22,8 @@ const (
 	// pageTimeout bounds the calls behind one page, of which maxPages are made at once. Others wait their turn.
 	pageTimeout  = 30 * time.Second
 	maxPages     = 16
+	// maxRedraws is the same for event streams, so that they cannot keep pages waiting.
+	maxRedraws = 8
 	maxPostBytes = 8 << 20
 	// A user's client is kept for clientLife, with what it has learnt of the API's kinds.
 	clientLife = time.Minute
@@ -47,7 +49,7 @@ type server struct {
 	csrf     string
 	// clients are by bearer token.
 	clients *utilcache.LRUExpireCache
-	turns   *semaphore.Weighted
+	pageTurns, redrawTurns *semaphore.Weighted
 	streams streams
 }
 
@@ -69,7 +71,10 @@ func Listen(address string, options Options) (net.Listener, error) {
 
 // New gives the console's handler.
 func New(ctx context.Context, options Options) (_ http.Handler, err error) {
-	s := &server{Options: options, csrf: rand.Text(), clients: utilcache.NewLRUExpireCache(maxClients), turns: semaphore.NewWeighted(maxPages)}
+	s := &server{
+		Options: options, csrf: rand.Text(), clients: utilcache.NewLRUExpireCache(maxClients),
+		pageTurns: semaphore.NewWeighted(maxPages), redrawTurns: semaphore.NewWeighted(maxRedraws),
+	}
 	if options.SignIn != nil {
 		if s.provider, err = signin.Discover(ctx, options.SignIn); err != nil {
 			return nil, err
@@ -106,15 +111,16 @@ func (s *server) routes() http.Handler {
 		"GET /workers":              (*visit).workers,
 		"GET /stores":               (*visit).stores,
 		"GET /namespaces":           (*visit).namespaces,
-		"POST /auth/sign-out":       (*visit).signOut,
 		"/":                         func(*visit) error { return errNoPage },
 	} {
-		mux.Handle(pattern, s.visited(inTurn(show)))
+		mux.Handle(pattern, s.visited(inTurn(s.pageTurns, show)))
 	}
 	mux.Handle("GET "+one+"/events", s.visited((*visit).stream))
 	mux.Handle("GET /promises/{name}/events", s.visited((*visit).stream))
 	mux.Handle("GET /assets/", assetHandler())
 	if s.provider != nil {
+		// The guard has checked its origin, and it must work while the provider is down.
+		mux.Handle("POST /auth/sign-out", s.anonymous((*visit).signOut))
 		mux.Handle("GET /auth/sign-in", s.anonymous((*visit).signIn))
 		mux.Handle("GET "+signin.CallbackPath, s.anonymous((*visit).signedIn))
 	}

@@ -26,6 +26,8 @@ const (
 	uidField      = ":uid"
 	startField    = ":start"
 	reviewedField = ":reviewed"
+	// judgedField is on a form that has been submitted, where a missing field stays a problem.
+	judgedField = ":judged"
 )
 
 // The steps that a form can be posted for. Any other shows what saving would do.
@@ -50,6 +52,8 @@ type editorPage struct {
 	Start   string
 	// Theirs is what someone else has changed since, and Change what saving would.
 	Theirs, Change *diff
+	// Overrides is true if saving would undo some of theirs.
+	Overrides bool
 	// Reviewed is a hash of the content that Change leads to.
 	Reviewed string
 	// Part is true of a request that another's output holds.
@@ -136,7 +140,7 @@ func (p *editorPage) blame(err error) {
 }
 
 func (v *visit) showEditor(page *editorPage, title string) error {
-	if page.Submitted = v.r.Method == http.MethodPost && !form.Reshapes(v.r.PostForm) && v.r.PostForm.Get(stepField) != checkStep; !page.Submitted {
+	if page.Submitted = v.r.Method == http.MethodPost && !form.Reshapes(v.r.PostForm) && v.r.PostForm.Get(stepField) != checkStep; !page.Submitted && !v.r.PostForm.Has(judgedField) {
 		page.Excuse()
 	}
 	if !page.Sound() {
@@ -197,7 +201,7 @@ func (v *visit) revise(page *editorPage, start, wanted form.Content) (saved bool
 				if merged, err = wanted.Rebased(start, now); err != nil {
 					return nil, err
 				}
-				page.Theirs = diffOf(start.On(stored), stored)
+				page.Theirs, page.Overrides = diffOf(start.On(stored), stored), merged.Overrides(start, now)
 			}
 			if page.Reviewed = fmt.Sprintf("%x", sha256.Sum256([]byte(now.String()+merged.String()))); reviewed != "" && reviewed != page.Reviewed {
 				return nil, errUnreviewed

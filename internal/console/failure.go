@@ -28,7 +28,7 @@ var (
 	errNoPage      = &failure{Status: http.StatusNotFound, Title: "There is no such page"}
 	errForeignForm = &failure{
 		Status: http.StatusForbidden, Title: "That form is out of date",
-		Advice: "Nothing was changed. It is from before you signed in or the console started, or from another site. Go back, copy what you need, and reload.",
+		Advice: "Nothing was changed. It is from before you signed in or the console started, or from another site.",
 	}
 )
 
@@ -41,14 +41,14 @@ func (v *visit) failureOf(err error) *failure {
 	case errors.Is(err, signin.ErrSignedOut), v.provider != nil && apierrors.IsUnauthorized(err):
 		f = &failure{Status: http.StatusUnauthorized, Title: "Sign in to Troth", Advice: "Request what your platform offers, and see where it runs.", SignIn: v.r.URL.RequestURI()}
 		if v.r.Method == http.MethodPost {
-			f.Title, f.Advice, f.SignIn = "Your sign-in has ended", "Nothing was changed. Go back to copy what you typed, and sign in again.", "/"
+			f.Title, f.Advice, f.SignIn = "Your sign-in has ended", "Nothing was changed. Sign in again, and then come back to this tab.", "/"
 		}
 	case apierrors.IsUnauthorized(err):
 		f.Title, f.Advice = "The platform does not accept your kubeconfig", "Renew its credentials, and start the console again."
 	case apierrors.IsForbidden(err):
 		f.Status, f.Title, f.Advice = http.StatusForbidden, "You do not have the right to this", "Kubernetes decides what you may see and do. Check the namespace, or ask your platform team."
 	case errors.Is(err, request.ErrNotFound):
-		f.Status, f.Title, f.Advice = http.StatusNotFound, "It does not exist", "It may have been deleted."
+		f = &failure{Status: http.StatusNotFound, Title: v.r.PathValue("name") + " does not exist", Advice: "It may have been deleted."}
 	case errors.Is(err, catalog.ErrNoOffer):
 		f.Status, f.Title, f.Advice = http.StatusNotFound, "There is no such Promise", "The catalog has those that you may use."
 	case errors.Is(err, catalog.ErrNoPlatform):
@@ -59,9 +59,22 @@ func (v *visit) failureOf(err error) *failure {
 	return f
 }
 
+type failurePage struct {
+	*failure
+	// Typed is a form that could not be shown. Posting it to Path shows it again, and saves nothing.
+	Typed url.Values
+	Path  string
+}
+
 func (v *visit) fail(err error) {
 	f := v.failureOf(err)
-	if err := v.show(f.Status, "failure", f.Title, f); err != nil {
+	page := failurePage{failure: f, Path: localPath(v.r.URL.EscapedPath())}
+	if posted := v.r.PostForm; f != errReplaced && (posted.Has(stepField) || form.Reshapes(posted)) {
+		page.Typed = posted
+		page.Typed.Set(stepField, checkStep)
+		page.Typed.Set(csrfField, v.session.CSRF)
+	}
+	if err := v.show(f.Status, "failure", f.Title, page); err != nil {
 		http.Error(v.w, f.Title, f.Status)
 	}
 }

@@ -76,7 +76,6 @@ type frame struct {
 	// Section is the link of the navigation that leads here, and is empty for a visitor who is not signed in.
 	Section         string
 	Namespace, User string
-	CSRF            string
 	Theme, Notice   string
 	Body            template.HTML
 }
@@ -89,7 +88,7 @@ func render(name string, data any) (template.HTML, error) {
 
 // show sends nothing unless the whole page could be made.
 func (v *visit) show(status int, name, title string, data any) (err error) {
-	around := frame{Title: title, Namespace: v.namespace, User: v.session.User, CSRF: v.session.CSRF, Notice: v.takeNotice()}
+	around := frame{Title: title, Namespace: v.namespace, User: v.session.User, Notice: v.takeNotice()}
 	if v.session.CSRF != "" {
 		first, _, _ := strings.Cut(strings.TrimPrefix(v.r.URL.Path, "/"), "/")
 		if around.Section = "/"; slices.Contains([]string{"requests", "promises", "workers", "stores"}, first) {
@@ -106,6 +105,9 @@ func (v *visit) show(status int, name, title string, data any) (err error) {
 	if err != nil {
 		return err
 	}
+	// A browser that reads slowly must not keep others waiting.
+	v.endTurn()
+	_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(pageTimeout)) // Without it such a browser only holds its own connection.
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
 	_, _ = io.WriteString(v.w, string(page)) //nolint:gosec // It is escaped. A browser that has gone needs no error page.

@@ -35,8 +35,6 @@ func (v *visit) identify(token string) (string, error) {
 }
 
 func (v *visit) signOut() error {
-	if v.provider != nil {
-		v.provider.SignOut(v.w, v.r)
-	}
+	v.provider.SignOut(v.w, v.r)
 	return v.goTo("/", "")
 }

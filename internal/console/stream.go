@@ -69,7 +69,7 @@ func (v *visit) stream() error {
 		defer time.AfterFunc(time.Until(v.session.Expiry), cancel).Stop()
 	}
 	var subject *request.Subject
-	err := inTurn(func(v *visit) (err error) {
+	err := inTurn(v.redrawTurns, func(v *visit) (err error) {
 		subject, _, err = v.find()
 		return err
 	})(v)
@@ -90,22 +90,29 @@ func (v *visit) stream() error {
 
 func (v *visit) follow(subject *request.Subject) error {
 	changed := make(chan struct{}, 1)
-	signal := func(*request.Subject) bool {
+	signal := func() {
 		select {
 		case changed <- struct{}{}:
 		default:
 		}
-		return false
 	}
 	go func(ctx context.Context, c *caller.Client, first *request.Subject) {
-		last, _ := request.Follow(ctx, c, first, signal) // The next reading meets the same error.
-		signal(last)
+		// The next reading meets the error that ends this.
+		defer signal()
+		var seen string
+		_, _ = request.Follow(ctx, c, first, func(now *request.Subject) bool {
+			if version := now.Object.GetResourceVersion(); version != seen {
+				seen = version
+				signal()
+			}
+			return false
+		})
 	}(v.ctx, v.client, subject)
 
 	var shown template.HTML
 	var may rights
 	var asked time.Time
-	redraw := inTurn(func(v *visit) (err error) {
+	redraw := inTurn(v.redrawTurns, func(v *visit) (err error) {
 		if subject, err = subject.Refresh(v.ctx, v.client); err != nil {
 			return err
 		}

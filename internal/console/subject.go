@@ -67,7 +67,9 @@ func (v *visit) find() (subject *request.Subject, offer *catalog.Offer, err erro
 
 func (v *visit) subject() error {
 	subject, _, err := v.find()
-	if err != nil {
+	if errors.Is(err, request.ErrNotFound) && v.r.URL.Query().Has("deleted") {
+		return v.show(http.StatusOK, "gone", "Deleted", v.r.PathValue("name"))
+	} else if err != nil {
 		return err
 	}
 	page, err := v.look(subject, v.rightsOn(subject))
@@ -84,6 +86,8 @@ func (v *visit) look(subject *request.Subject, may rights) (page *subjectPage, e
 		View: &trace.View{Summary: subject.Summary()}, Path: pathOf(subject.Address), Tab: query.Get("tab"), All: query.Has("all"),
 		CSRF: v.session.CSRF, UID: subject.Object.GetUID(), Actions: actionsOn(subject, may),
 	}
+	// A stream that comes back must not choose the namespace again.
+	query.Del("namespace")
 	query.Set("uid", string(page.UID))
 	page.Stream = page.Path + "/events?" + query.Encode()
 	switch page.Tab {
@@ -120,8 +124,17 @@ func (v *visit) overview(subject *request.Subject, page *subjectPage) error {
 	return nil
 }
 
-// yamlOf gives a request as it would be kept in a file.
+// yamlOf gives a request as it would be kept in a file. GitOps would keep putting back a label that steers it.
 func yamlOf(object *unstructured.Unstructured) (string, error) {
-	text, err := manifest.MarshalSorted(request.Manifest(object).Object)
+	kept := request.Manifest(object)
+	labels := kept.GetLabels()
+	for _, label := range []string{api.PausedLabel, api.WorkflowSuspendedLabel, api.ManualReconciliationLabel} {
+		delete(labels, label)
+	}
+	if len(labels) == 0 {
+		labels = nil
+	}
+	kept.SetLabels(labels)
+	text, err := manifest.MarshalSorted(kept.Object)
 	return string(text), err
 }

@@ -19,7 +19,7 @@ import (
 
 const (
 	csrfField       = ":csrf"
-	namespaceCookie = "troth-namespace"
+	namespaceCookie = "troth-namespace-"
 	noticeCookie    = "troth-notice"
 	maxNoticeBytes  = 1000
 )
@@ -35,12 +35,13 @@ type visit struct {
 	client  *caller.Client
 	// namespace is the one that the user works in.
 	namespace string
+	endTurn   func()
 }
 
 // anonymous serves a page that needs no session.
 func (s *server) anonymous(show func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{server: s, w: w, r: r, ctx: r.Context(), namespace: s.Namespace}
+		v := &visit{server: s, w: w, r: r, ctx: r.Context(), namespace: s.Namespace, endTurn: func() {}}
 		if err := show(v); err != nil && r.Context().Err() == nil {
 			v.fail(err)
 		}
@@ -50,12 +51,19 @@ func (s *server) anonymous(show func(*visit) error) http.Handler {
 // visited serves a page with its user's rights.
 func (s *server) visited(show func(*visit) error) http.Handler {
 	return s.anonymous(func(v *visit) (err error) {
+		// It is read first, so that a refusal can hand it back.
+		if err := v.readPost(); err != nil {
+			return err
+		}
 		if v.session.CSRF = s.csrf; s.provider != nil {
 			if v.session, err = s.provider.Session(v.w, v.r); err != nil {
 				return err
 			}
 		}
-		if err := cmp.Or(v.checkPost(), v.chooseNamespace()); err != nil {
+		if v.r.Method == http.MethodPost && subtle.ConstantTimeCompare([]byte(v.r.PostForm.Get(csrfField)), []byte(v.session.CSRF)) != 1 {
+			return errForeignForm
+		}
+		if err := v.chooseNamespace(); err != nil {
 			return err
 		}
 		if v.client, err = s.clientOf(v.session.IDToken); err != nil {
@@ -66,21 +74,22 @@ func (s *server) visited(show func(*visit) error) http.Handler {
 }
 
 // inTurn bounds a page's time, and how many are made at once.
-func inTurn(show func(*visit) error) func(*visit) error {
+func inTurn(turns *semaphore.Weighted, show func(*visit) error) func(*visit) error {
 	return func(v *visit) error {
 		timed := *v
 		var cancel context.CancelFunc
 		timed.ctx, cancel = context.WithTimeout(v.ctx, pageTimeout)
 		defer cancel()
-		if err := v.turns.Acquire(timed.ctx, 1); err != nil {
+		if err := turns.Acquire(timed.ctx, 1); err != nil {
 			return err
 		}
-		defer v.turns.Release(1)
+		timed.endTurn = sync.OnceFunc(func() { turns.Release(1) })
+		defer timed.endTurn()
 		return show(&timed)
 	}
 }
 
-func (v *visit) checkPost() error {
+func (v *visit) readPost() error {
 	if v.r.Method != http.MethodPost {
 		return nil
 	}
@@ -89,15 +98,14 @@ func (v *visit) checkPost() error {
 		return &failure{Status: http.StatusBadRequest, Title: "The form cannot be read", Detail: err.Error(), Advice: "A form may have 8 MiB in 10,000 values. Send a larger request with kubectl."}
 	}
 	_ = http.NewResponseController(v.w).SetReadDeadline(time.Time{})
-	if subtle.ConstantTimeCompare([]byte(v.r.PostForm.Get(csrfField)), []byte(v.session.CSRF)) != 1 {
-		return errForeignForm
-	}
 	return nil
 }
 
 // chooseNamespace remembers the last that a page was asked for with.
 func (v *visit) chooseNamespace() error {
-	if kept, err := v.r.Cookie(namespaceCookie); err == nil && isNamespace(kept.Value) {
+	// The ports of a host share their cookies, and a console that is started for another namespace should show that.
+	cookie := namespaceCookie + names.ID(v.r.Host, v.Namespace)
+	if kept, err := v.r.Cookie(cookie); err == nil && isNamespace(kept.Value) {
 		v.namespace = kept.Value
 	}
 	chosen := strings.TrimSpace(v.r.URL.Query().Get("namespace"))
@@ -108,7 +116,7 @@ func (v *visit) chooseNamespace() error {
 		return &failure{Status: http.StatusBadRequest, Title: "That cannot be a namespace", Detail: chosen, Advice: "Use at most 63 lower-case letters, digits and dashes."}
 	}
 	v.namespace = chosen
-	v.setCookie(namespaceCookie, chosen, 365*24*time.Hour)
+	v.setCookie(cookie, chosen, 30*24*time.Hour)
 	return nil
 }
 

@@ -37,7 +37,7 @@ const (
 type ConsoleWish struct {
 	// Wanted makes it an error to end without one, and Unwanted removes it.
 	Wanted, Unwanted bool
-	// SignIn replaces the settings. Its ClientSecret and CA, if empty, stay as they are for the same provider and client.
+	// SignIn replaces the settings. Its ClientSecret, if empty, stays as it is for the same provider and client.
 	SignIn *signin.Config
 }
 
@@ -108,7 +108,7 @@ func (i installer) planConsole(ctx context.Context, wish ConsoleWish, image stri
 			// One provider's secret must not go to another, nor its sessions' tokens.
 			data = map[string]string{sessionKey: rand.Text()}
 		}
-		data[clientSecret], data[providerCA] = cmp.Or(asked.ClientSecret, data[clientSecret]), cmp.Or(string(asked.CA), data[providerCA])
+		data[clientSecret], data[providerCA] = cmp.Or(asked.ClientSecret, data[clientSecret]), string(asked.CA)
 		if args = slices.Concat(provider, []string{"--console-url=" + asked.URL}); len(asked.Scopes) > 0 {
 			args = append(args, "--oidc-scopes="+strings.Join(asked.Scopes, ","))
 		}

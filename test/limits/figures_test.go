@@ -33,10 +33,10 @@ func must[T any](value T, err error) T {
 }
 
 var (
-	figure = regexp.MustCompile(`(\d+(?:[,.]\d+)*)(?: (KiB|MiB|GiB|ms|s|min|days)\b)?`)
+	figure = regexp.MustCompile(`(\d+(?:[,.]\d+)*)(?: (KiB|MiB|GiB|ms|s|min|h|days)\b)?`)
 	units  = map[string]float64{
 		"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30,
-		"ms": float64(time.Millisecond), "s": float64(time.Second), "min": float64(time.Minute), "days": float64(24 * time.Hour),
+		"ms": float64(time.Millisecond), "s": float64(time.Second), "min": float64(time.Minute), "h": float64(time.Hour), "days": float64(24 * time.Hour),
 	}
 	durations = map[string]time.Duration{"Millisecond": time.Millisecond, "Second": time.Second, "Minute": time.Minute, "Hour": time.Hour}
 )

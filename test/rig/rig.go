@@ -43,9 +43,9 @@ type Rig struct {
 }
 
 // Start starts a cluster with Troth installed and no manager. Call it in BeforeSuite.
-func Start(ctx context.Context) *Rig {
+func Start(ctx context.Context, flags ...testenv.Flag) *Rig {
 	GinkgoHelper()
-	return StartBare(ctx).install(ctx)
+	return StartBare(ctx, flags...).install(ctx)
 }
 
 // Another is Start for a further cluster, which stops with the calling Ginkgo node.
@@ -61,7 +61,7 @@ func (r *Rig) install(ctx context.Context) *Rig {
 }
 
 // StartBare starts a cluster with nothing installed.
-func StartBare(ctx context.Context) *Rig {
+func StartBare(ctx context.Context, flags ...testenv.Flag) *Rig {
 	GinkgoHelper()
 	// A suite must never fall back on a container engine that happens to be installed.
 	GinkgoT().Setenv("TROTH_RUNTIME", "bubblewrap")
@@ -69,7 +69,7 @@ func StartBare(ctx context.Context) *Rig {
 	store, err := images.Default()
 	Expect(err).NotTo(HaveOccurred())
 	shellimage.Load(store)
-	return bare(ctx, testenv.StartCluster())
+	return bare(ctx, testenv.StartCluster(flags...))
 }
 
 func bare(ctx context.Context, cluster *testenv.Cluster) *Rig {

@@ -19,8 +19,8 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// processCount is the supervisor, etcd, three API servers, the manager and three agents.
-const processCount = 9
+// processCount is the supervisor, etcd, three API servers, the manager, the console and three agents.
+const processCount = 10
 
 const compoundPromise = `
 apiVersion: platform.kratix.io/v1alpha1
@@ -55,6 +55,16 @@ func (s sandbox) apply(cluster, manifests string) {
 	file := filepath.Join(GinkgoT().TempDir(), "manifests.yaml")
 	Expect(os.WriteFile(file, []byte("---\n"+manifests), 0o600)).To(Succeed())
 	s.kubectl(cluster, "apply", "--filename", file)
+}
+
+// refuseServices has a worker reject those with "refused" in their names.
+func (s sandbox) refuseServices(worker string) {
+	GinkgoHelper()
+		s.apply(worker, noMoreDatabases)
+		Eventually(func() string {
+			output, _ := try(kubectlPath, "--kubeconfig", s.path(worker+".kubeconfig"), "create", "service", "clusterip", "refused", "--tcp=80", "--dry-run=server")
+			return output
+		}).Should(ContainSubstring("this worker is full"))
 }
 
 func sample(name string) string {
@@ -174,11 +184,7 @@ var _ = Describe("a sandbox", Ordered, func() {
 	})
 
 	It("shows a manifest that a worker rejects on its own request, with the API server's reason", func() {
-		s.apply("worker-1", noMoreDatabases)
-		Eventually(func() string {
-			output, _ := try(kubectlPath, "--kubeconfig", s.path("worker-1.kubeconfig"), "create", "service", "clusterip", "refused", "--tcp=80", "--dry-run=server")
-			return output
-		}).Should(ContainSubstring("this worker is full"))
+		s.refuseServices("worker-1")
 		s.apply("platform", "{apiVersion: samples.troth.dev/v1alpha1, kind: PostgreSQL, metadata: {name: refused, namespace: default}, spec: {environment: dev}}")
 		s.kubectl("platform", "wait", "postgresql/refused", "--for=condition=Ready=False", "--timeout=3m")
 		Expect(s.kubectl("platform", "get", "postgresql/refused", `--output=jsonpath={.status.conditions[?(@.type=="Ready")].message}`)).To(

@@ -92,6 +92,12 @@ func (f *front) SetDown(down bool) { f.down.Store(down) }
 // Intercept replaces the Interceptor of an HTTPS server. Nil removes it.
 func (f *front) Intercept(interceptor Interceptor) { f.interceptor.Store(&interceptor) }
 
+// ServeHTTPS serves any handler as a store is served.
+func ServeHTTPS(handler http.Handler, options ...Option) (address string, authority []byte) {
+	GinkgoHelper()
+	return (&front{}).serveHTTPS(handler, options)
+}
+
 // serveHTTPS gives the server's host:port, and its certificate in PEM form.
 func (f *front) serveHTTPS(handler http.Handler, options []Option) (address string, authority []byte) {
 	GinkgoHelper()

@@ -37,14 +37,17 @@ type Cluster struct {
 	Kubeconfig string
 }
 
+// Flag is one of the API server's, without its dashes.
+type Flag struct{ Name, Value string }
+
 // StartCluster starts a cluster that stops with the calling Ginkgo node: call it
 // in BeforeSuite to share one. It sends controller-runtime's log to GinkgoWriter,
 // unless the suite has set a logger already. It waits for any other cluster to stop.
-func StartCluster() *Cluster {
+func StartCluster(flags ...Flag) *Cluster {
 	GinkgoHelper()
 	AwaitTurn()
 	log.SetLogger(GinkgoLogr)
-	return start()
+	return start(flags...)
 }
 
 // Another starts a further cluster in this one's turn, which stops with the calling Ginkgo node.
@@ -53,7 +56,7 @@ func (*Cluster) Another() *Cluster {
 	return start()
 }
 
-func start() *Cluster {
+func start(flags ...Flag) *Cluster {
 	GinkgoHelper()
 	scheme := kube.NewScheme()
 	env := &envtest.Environment{
@@ -73,6 +76,9 @@ func start() *Cluster {
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none").
 		Set("shutdown-watch-termination-grace-period", "1s")
+	for _, flag := range flags {
+		server.Configure().Set(flag.Name, flag.Value)
+	}
 
 	restConfig, err := env.Start()
 	// The servers are running if only the CRDs failed.

@@ -19,7 +19,7 @@ function valuesOf(form) {
 async function check(form, signal) {
   const body = valuesOf(form);
   body.set(":step", "check");
-  const reply = await fetch(location.href, { method: "POST", body, signal });
+  const reply = await fetch(form.action, { method: "POST", body, signal });
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   for (const part of page.querySelectorAll("[data-checked], #yaml")) {
     const shown = document.getElementById(part.id);
@@ -27,6 +27,7 @@ async function check(form, signal) {
     const input = document.getElementById(part.id.replace(/:problems$/, ""));
     if (input?.matches("input, select, textarea")) input.ariaInvalid = String(shown?.hasChildNodes());
   }
+  if (reply.ok) document.getElementById("summary")?.remove();
   for (const fold of form.querySelectorAll("details:has(.problems p)")) fold.setAttribute("open", "");
 }
 

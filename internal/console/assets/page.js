@@ -11,7 +11,10 @@ document.getElementById("theme")?.addEventListener("click", () => {
 
 const namespace = document.getElementById("namespace");
 if (namespace instanceof HTMLInputElement) {
-  namespace.addEventListener("change", () => namespace.form?.requestSubmit());
+  namespace.addEventListener("change", () => namespace.value && namespace.form?.requestSubmit());
+  // A browser suggests only names that hold what is in the box.
+  namespace.addEventListener("focus", () => ([namespace.placeholder, namespace.value] = [namespace.defaultValue, ""]));
+  namespace.addEventListener("blur", () => (namespace.value ||= namespace.defaultValue));
   namespace.addEventListener("focus", async () => {
     const reply = await fetch("/namespaces");
     /** @type {string[]} */

@@ -163,12 +163,12 @@ func (b *builder) fillItems(in *Input) {
 		if number < len(keys) {
 			item.Key = keys[number]
 		}
-		if b.posted.Has(name + keySuffix) {
-			item.Key = b.posted.Get(name + keySuffix)
+		if typed := b.posted.Get(name + keySuffix); b.posted.Has(name+keySuffix) && typed != oneLine(item.Key) {
+			item.Key, item.edited = typed, true
 		}
 		in.Children = append(in.Children, item)
 	}
-	in.edited = len(in.Children) != len(items)
+	in.edited, in.wasEmpty = len(in.Children) != len(items), len(items) == 0
 	if last := len(in.Children) - 1; added && last >= 0 && in.Control == Map {
 		in.Children[last].Focus = true
 	} else if added && last >= 0 {
@@ -216,6 +216,9 @@ func (b *builder) fillScalar(in *Input) {
 
 // lineEnds undoes what a browser does to the ends of lines, and does what it does to a NUL.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\uFFFD")
+
+// oneLine is what a browser makes of text in a line.
+func oneLine(text string) string { return strings.ReplaceAll(lineEnds.Replace(text), "\n", "") }
 
 func (b *builder) fillText(in *Input, shown, key string) {
 	in.shown = lineEnds.Replace(shown)

@@ -87,6 +87,12 @@ func (c Content) Rebased(base, theirs Content) (Content, error) {
 	return ParseContent(string(merged))
 }
 
+// Overrides reports whether c lacks any of the changes that lead from base to theirs.
+func (c Content) Overrides(base, theirs Content) bool {
+	restored, err := theirs.Rebased(base, c)
+	return err != nil || restored.String() != c.String()
+}
+
 // Form is the inputs for one request.
 type Form struct {
 	// Name and Namespace are nil for a request that exists.

@@ -55,6 +55,8 @@ type Input struct {
 	shown string
 	// edited is true if an item or a group has been added or removed.
 	edited bool
+	// wasEmpty is true of a list or a map that started with no items.
+	wasEmpty bool
 	// position is an item's index in the value that was read, or -1 for a blank one.
 	position int
 }

@@ -18,6 +18,9 @@ func (in *Input) value() (any, bool) {
 		return in.itemsValue()
 	case in.Text == in.shown:
 		return in.was, in.had
+	case in.Text == "" && in.Type == catalog.String && in.Default != nil && in.Choices == nil:
+		// Leaving it out would bring the default back.
+		return "", true
 	case in.Text == "" || in.Type != catalog.String && strings.TrimSpace(in.Text) == "":
 		return nil, false
 	}
@@ -97,7 +100,7 @@ func (in *Input) itemsValue() (any, bool) {
 		items, members[item.Key] = append(items, value), value
 	}
 	switch {
-	case len(items) == 0 && in.had && !in.edited:
+	case len(items) == 0 && in.had && in.wasEmpty:
 		return in.was, true
 	case len(items) == 0 && !in.Required && in.Default == nil:
 		return nil, false

@@ -75,6 +75,9 @@ func (c *Config) Check() error {
 	return nil
 }
 
+// RedirectURL is what the provider must allow for the client.
+func (c *Config) RedirectURL() string { return strings.TrimSuffix(c.URL, "/") + CallbackPath }
+
 // IsLoopback reports whether a host can only be this machine.
 func IsLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
@@ -138,7 +141,7 @@ func Discover(ctx context.Context, config *Config) (*Provider, error) {
 	p.verifier = issuer.Verifier(&oidc.Config{ClientID: config.ClientID})
 	p.oauth = oauth2.Config{
 		ClientID: config.ClientID, ClientSecret: config.ClientSecret, Endpoint: issuer.Endpoint(),
-		RedirectURL: strings.TrimSuffix(config.URL, "/") + CallbackPath, Scopes: scopes(config.Scopes, offered.Scopes),
+		RedirectURL: config.RedirectURL(), Scopes: scopes(config.Scopes, offered.Scopes),
 	}
 	p.jar, err = newJar(config.SessionKey, address.Scheme == "https")
 	return p, err
@@ -246,7 +249,8 @@ func (p *Provider) renew(ctx context.Context, session Session) (Session, error) 
 		// A browser that goes away must not cost its other tabs the refresh token.
 		ctx := p.context(context.WithoutCancel(ctx))
 		granted, err := p.oauth.TokenSource(ctx, &oauth2.Token{RefreshToken: session.RefreshToken}).Token()
-		if refusal, refused := errors.AsType[*oauth2.RetrieveError](err); refused && refusal.Response.StatusCode < http.StatusInternalServerError {
+		if refusal, refused := errors.AsType[*oauth2.RetrieveError](err); refused && refusal.Response.StatusCode < http.StatusInternalServerError &&
+			refusal.Response.StatusCode != http.StatusTooManyRequests {
 			return Session{}, ErrSignedOut
 		} else if err != nil {
 			return Session{}, fmt.Errorf("cannot renew your sign-in: %w", withoutBody(err))

@@ -170,7 +170,7 @@ func (r *resource) translate(names renaming, at source.Place) api.ComposedResour
 	}
 	if policy, set, _ := unstructured.NestedString(r.Template, "metadata", "annotations", deletionPolicyAnnotation); set && policy != "Delete" {
 		at.Child("template.metadata.annotations").Key(deletionPolicyAnnotation).
-			Refuse("the object would be deleted with its request; remove the annotation, or make the object elsewhere and read it with an externalRef")
+			Refuse("the object would be deleted with its request; to keep it, replace the annotation with troth.dev/kept: \"true\"")
 	}
 	if r.ExternalRef != nil {
 		translated.ExternalRef = r.ExternalRef.DeepCopy()
