@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
@@ -23,6 +22,7 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/lib/crdschema"
 )
 
 // maxFieldsNamed bounds the faults in one refusal.
@@ -39,18 +39,12 @@ type gauge struct {
 }
 
 func newGauge(external *apiextensionsv1.JSONSchemaProps) (*gauge, error) {
-	var internal apiextensions.JSONSchemaProps
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(external.DeepCopy(), &internal, nil); err != nil {
+	shape, internal, err := crdschema.Convert(external)
+	if err != nil {
 		return nil, err
 	}
-	g := &gauge{}
-	var err error
-	if g.structural, err = structural.NewStructural(&internal); err != nil {
-		return nil, err
-	}
-	g.rules = cel.NewValidator(g.structural, true, celconfig.PerCallLimit)
-	g.values, _, err = crvalidation.NewSchemaValidator(&internal)
-	return g, err
+	values, _, err := crvalidation.NewSchemaValidator(internal)
+	return &gauge{structural: shape, values: values, rules: cel.NewValidator(shape, true, celconfig.PerCallLimit)}, err
 }
 
 // faults names fields and what is wrong with them. It quotes no value, which may be a secret.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/troth-platform/troth/controllers/conversion/rules"
+	"github.com/troth-platform/troth/lib/crdschema"
 )
 
 const maxCompiledSchemas = 256
@@ -51,11 +51,7 @@ func validatorOf(external *apiextensionsv1.JSONSchemaProps) (*cel.Validator, err
 	if known, found := compiledSchemas.Get(external); found {
 		return known.(*cel.Validator), nil
 	}
-	var internal apiextensions.JSONSchemaProps
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(external.DeepCopy(), &internal, nil); err != nil {
-		return nil, err
-	}
-	structural, err := schema.NewStructural(&internal)
+	structural, _, err := crdschema.Convert(external)
 	if err != nil {
 		return nil, err
 	}

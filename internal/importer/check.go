@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/troth-platform/troth/controllers/admission"
 	"github.com/troth-platform/troth/internal/importer/draft"
+	"github.com/troth-platform/troth/lib/crdschema"
 )
 
 // maxPromiseBytes is what etcd stores of one object by default.
@@ -56,12 +56,7 @@ func check(d *draft.Draft) (apis []*servedAPI) {
 
 // checkSchema applies the API server's rules for a schema's structure and its defaults.
 func checkSchema(written *apiextensionsv1.JSONSchemaProps, at *field.Path) (*structural.Structural, error) {
-	var internal apiextensions.JSONSchemaProps
-	var shape *structural.Structural
-	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(written, &internal, nil)
-	if err == nil {
-		shape, err = structural.NewStructural(&internal)
-	}
+	shape, _, err := crdschema.Convert(written)
 	if err != nil {
 		return nil, field.Invalid(at, field.OmitValueType{}, err.Error())
 	}

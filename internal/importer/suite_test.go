@@ -10,9 +10,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -20,6 +18,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/importer"
+	"github.com/troth-platform/troth/lib/crdschema"
 	"github.com/troth-platform/troth/lib/manifest"
 	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/compose"
@@ -124,9 +123,7 @@ func (p *imported) request(spec, onWorker string) *outcome {
 	GinkgoHelper()
 	request := parse("{metadata: {name: shop, namespace: team, uid: u-1, labels: {tier: gold}}, spec: " + spec + "}")
 	request["apiVersion"], request["kind"] = p.crd.Spec.Group+"/"+p.crd.Spec.Versions[0].Name, p.crd.Spec.Names.Kind
-	var internal apiextensions.JSONSchemaProps
-	Expect(apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(p.schema(), &internal, nil)).To(Succeed())
-	shape, err := structural.NewStructural(&internal)
+	shape, _, err := crdschema.Convert(p.schema())
 	Expect(err).NotTo(HaveOccurred())
 	defaulting.Default(request, shape)
 

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
@@ -28,6 +27,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/cel/common"
+
+	"github.com/troth-platform/troth/lib/crdschema"
 )
 
 const (
@@ -53,11 +54,7 @@ func compile(crd *apiextensionsv1.CustomResourceDefinition, written *apiextensio
 	if written.Schema == nil || written.Schema.OpenAPIV3Schema == nil {
 		return nil, errors.New("it has no openAPIV3Schema")
 	}
-	var internal apiextensions.JSONSchemaProps
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(written.Schema.OpenAPIV3Schema, &internal, nil); err != nil {
-		return nil, err
-	}
-	schema, err := structural.NewStructural(&internal)
+	schema, internal, err := crdschema.Convert(written.Schema.OpenAPIV3Schema)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +62,7 @@ func compile(crd *apiextensionsv1.CustomResourceDefinition, written *apiextensio
 	if err := defaulting.PruneDefaults(schema); err != nil {
 		return nil, err
 	}
-	values, _, err := validation.NewSchemaValidator(&internal)
+	values, _, err := validation.NewSchemaValidator(internal)
 	return &version{
 		namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
 		hasStatus:  written.Subresources != nil && written.Subresources.Status != nil,

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
@@ -23,6 +22,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
 	"github.com/troth-platform/troth/config"
+	"github.com/troth-platform/troth/lib/crdschema"
 	"github.com/troth-platform/troth/pipelines"
 )
 
@@ -174,11 +174,10 @@ var statusSchema = sync.OnceValues(func() (props, error) {
 
 // outlineOf gives nil for a schema that the API server would not take.
 func outlineOf(external *props) *structural.Structural {
-	var internal apiextensions.JSONSchemaProps
-	if external == nil || apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(external.DeepCopy(), &internal, nil) != nil {
+	if external == nil {
 		return nil
 	}
-	outline, _ := structural.NewStructural(&internal)
+	outline, _, _ := crdschema.Convert(external)
 	return outline
 }
 
