@@ -22,9 +22,6 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;create;delete
 
-// destinationLabel marks what was made for a Destination's agent.
-const destinationLabel = "troth.dev/destination"
-
 // enrolmentCheck is how often an agent's namespace and rights are read, and repaired if need be.
 // Watching them would mean caching every namespace's roles.
 const enrolmentCheck = 5 * time.Minute
@@ -60,7 +57,7 @@ func agentAccess(destination *api.Destination) []client.Object {
 }
 
 func agentLabels(destination *api.Destination) map[string]string {
-	return map[string]string{destinationLabel: names.Label(destination.Name)}
+	return map[string]string{api.DestinationLabel: names.Label(destination.Name)}
 }
 
 func (r *Reconciler) enrolAgent(ctx context.Context, destination *api.Destination) error {
@@ -80,11 +77,11 @@ func (r *Reconciler) enrolAgent(ctx context.Context, destination *api.Destinatio
 		return fmt.Errorf("creating the agent's namespace: %w", err)
 	case namespace.DeletionTimestamp != nil:
 		return fmt.Errorf("waiting for an earlier namespace %s to go", namespace.Name)
-	case namespace.Labels[destinationLabel] != names.Label(destination.Name):
+	case namespace.Labels[api.DestinationLabel] != names.Label(destination.Name):
 		// Whoever can write in that namespace could speak for the worker.
 		return fmt.Errorf("namespace %s exists and was not made for this Destination's agent; delete it, or rename the Destination", namespace.Name)
 	}
-	if err := r.clients.EnsureAccess(ctx, destinationLabel, agentAccess(destination)...); err != nil {
+	if err := r.clients.EnsureAccess(ctx, api.DestinationLabel, agentAccess(destination)...); err != nil {
 		return err
 	}
 	r.enrolled.Set(destination.UID, joined, enrolmentCheck)

@@ -23,15 +23,13 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/admission"
+	"github.com/troth-platform/troth/internal/manager/authority"
 	"github.com/troth-platform/troth/lib/kube"
 )
 
 const (
-	// agentLabel marks what the manager made for a Destination's agent.
-	agentLabel = "troth.dev/destination"
-	// authoritySecret holds the manager's CA, and localRole the rights of one with the local executor.
-	authoritySecret = "troth-manager-ca"
-	localRole       = "troth-manager-local"
+	// localRole holds the rights of a manager with the local executor.
+	localRole = "troth-manager-local"
 
 	namesShown   = 10
 	probeTimeout = 10 * time.Second
@@ -220,7 +218,7 @@ func (i installer) removeWhatTheManagerMade(ctx context.Context, clients kube.Cl
 	remove := func(object client.Object) error { return clients.Remove(ctx, object) }
 	// The accounts are not left to their namespaces, whose deletion can be held up.
 	for _, list := range append(kube.RoleLists(), &corev1.ServiceAccountList{}, &corev1.NamespaceList{}) {
-		if err := i.each(ctx, list, remove, client.HasLabels{agentLabel}); err != nil {
+		if err := i.each(ctx, list, remove, client.HasLabels{api.DestinationLabel}); err != nil {
 			return fmt.Errorf("revoking the agents: %w", err)
 		}
 	}
@@ -236,7 +234,7 @@ func (i installer) removeWhatTheManagerMade(ctx context.Context, clients kube.Cl
 		return err
 	}
 	return errors.Join(
-		remove(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: api.SystemNamespace, Name: authoritySecret}}),
+		remove(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: api.SystemNamespace, Name: authority.SecretName}}),
 		remove(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: api.SystemNamespace, Name: api.ManagerLease}}),
 		// A manager outside the cluster registers these itself, and has that role.
 		remove(&registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: admission.ConfigurationName}}),

@@ -64,7 +64,7 @@ func (f *performance) leftovers(ctx context.Context) (left []breach) {
 		}
 	}
 	add(platformCluster, f.onPlatform(ctx)...)
-	for _, namespace := range listed(ctx, f.Client, &corev1.NamespaceList{}, client.HasLabels{"troth.dev/destination"}) {
+	for _, namespace := range listed(ctx, f.Client, &corev1.NamespaceList{}, client.HasLabels{api.DestinationLabel}) {
 		if namespace.GetDeletionTimestamp() == nil {
 			add(platformCluster, namespace)
 		}
@@ -120,7 +120,7 @@ func (f *performance) clearUp(ctx context.Context) {
 		empty(ctx, worker.Client, agentNamespace, &corev1.ConfigMap{}, &corev1.Secret{})
 	}
 	// A bare API server has no controller that finishes deleting a namespace.
-	for _, object := range listed(ctx, f.Client, &corev1.NamespaceList{}, client.HasLabels{"troth.dev/destination"}) {
+	for _, object := range listed(ctx, f.Client, &corev1.NamespaceList{}, client.HasLabels{api.DestinationLabel}) {
 		empty(ctx, f.Client, object.GetName(), &troth.PlacementReport{}, &coordinationv1.Lease{})
 		namespace := object.(*corev1.Namespace)
 		succeed(f.Client.Delete(ctx, namespace))

@@ -13,6 +13,7 @@ import (
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/names"
 )
 
@@ -21,9 +22,8 @@ const (
 	systemNamespace = "troth-agent-system"
 	inventoryPrefix = "inventory-"
 	inventoryKey    = "inventory.json"
-	// inventoryLabel holds the placement's id, and destinationLabel keeps apart what different Destinations left.
-	inventoryLabel   = "troth.dev/inventory"
-	destinationLabel = "troth.dev/destination"
+	// inventoryLabel holds the placement's id, and api.DestinationLabel keeps apart what different Destinations left.
+	inventoryLabel = "troth.dev/inventory"
 
 	// inventoryFormat rises only for a change that an older agent would misread. Every format stays readable.
 	inventoryFormat = 1
@@ -93,7 +93,7 @@ func (s shelf) load(ctx context.Context) (map[string]*inventory, error) {
 		return nil, err
 	}
 	var list corev1.ConfigMapList
-	if err := c.List(ctx, &list, client.InNamespace(systemNamespace), client.MatchingLabels{destinationLabel: names.Label(s.destination)}); err != nil {
+	if err := c.List(ctx, &list, client.InNamespace(systemNamespace), client.MatchingLabels{api.DestinationLabel: names.Label(s.destination)}); err != nil {
 		return nil, err
 	}
 	inventories := map[string]*inventory{}
@@ -108,7 +108,7 @@ func (s shelf) load(ctx context.Context) (map[string]*inventory, error) {
 func (s shelf) put(ctx context.Context, id, content string) error {
 	return s.worker.inSystemNamespace(ctx, func(c client.Client) error {
 		return c.Apply(ctx, corev1apply.ConfigMap(s.name(id), systemNamespace).
-			WithLabels(map[string]string{inventoryLabel: id, destinationLabel: names.Label(s.destination)}).
+			WithLabels(map[string]string{inventoryLabel: id, api.DestinationLabel: names.Label(s.destination)}).
 			WithData(map[string]string{inventoryKey: content}), client.FieldOwner(fieldManager), client.ForceOwnership)
 	})
 }

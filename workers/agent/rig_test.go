@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
 	"github.com/troth-platform/troth/lib/layout"
 	"github.com/troth-platform/troth/lib/names"
@@ -342,7 +343,7 @@ func (r *rig) inventories() []corev1.ConfigMap {
 	GinkgoHelper()
 	var list corev1.ConfigMapList
 	Expect(cluster.Client.List(context.Background(), &list,
-		client.InNamespace("troth-agent-system"), client.MatchingLabels{"troth.dev/destination": r.name})).To(Succeed())
+		client.InNamespace("troth-agent-system"), client.MatchingLabels{api.DestinationLabel: r.name})).To(Succeed())
 	return list.Items
 }
 

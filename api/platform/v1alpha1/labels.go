@@ -38,6 +38,8 @@ const (
 	PoolLabel = "troth.dev/pool"
 	// PlacementLabel marks an object on a worker as its agent's, and holds the id of the placement that owns it.
 	PlacementLabel = "troth.dev/placement"
+	// DestinationLabel marks what was made for a Destination's agent, and the inventories that the agent keeps on its worker.
+	DestinationLabel = "troth.dev/destination"
 	// ConnectionLabel marks a Secret of connection details.
 	ConnectionLabel = "troth.dev/connection"
 )
