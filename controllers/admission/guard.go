@@ -23,6 +23,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/crdschema"
+	"github.com/troth-platform/troth/lib/phrase"
 )
 
 // maxFieldsNamed bounds the faults in one refusal.
@@ -136,8 +137,5 @@ func (j judge) breakage(ctx context.Context, stored, wanted *crd) (lines []strin
 	for _, fault := range slices.Sorted(maps.Keys(broken)) {
 		lines = append(lines, fault+", in "+someOf(broken[fault]))
 	}
-	if more := len(lines) - maxFieldsNamed; more > 0 {
-		lines = append(lines[:maxFieldsNamed], fmt.Sprintf("and %d more", more))
-	}
-	return lines, nil
+	return phrase.Abridge(lines, maxFieldsNamed), nil
 }

@@ -15,6 +15,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/definition"
 	"github.com/troth-platform/troth/controllers/workflow"
+	"github.com/troth-platform/troth/lib/phrase"
 )
 
 // requestsPage bounds the requests that are in memory at once.
@@ -64,11 +65,7 @@ func (j judge) countRequests(ctx context.Context, promise *api.Promise) (count i
 
 // someOf names the first few.
 func someOf(names []string) string {
-	names = slices.Sorted(slices.Values(names))
-	if more := len(names) - maxRequestsNamed; more > 0 {
-		names = append(names[:maxRequestsNamed], fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(phrase.Abridge(slices.Sorted(slices.Values(names)), maxRequestsNamed), ", ")
 }
 
 // promiseDeletion says what goes with a Promise.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/troth-platform/troth/lib/manifest"
+	"github.com/troth-platform/troth/lib/phrase"
 )
 
 // ValueOf reads text as a value of the field, which may be nil. Text that is not of its type stays as it is, for validation to report with the rest.
@@ -74,10 +75,8 @@ func (b Bounds) Words() (all []string) {
 		}
 	}
 	count := func(words string, limit *int64, unit string) {
-		if limit != nil && *limit == 1 {
-			all = append(all, words+" 1 "+unit)
-		} else if limit != nil {
-			all = append(all, fmt.Sprintf("%s %d %ss", words, *limit, unit))
+		if limit != nil {
+			all = append(all, words+" "+phrase.Count(int(*limit), unit))
 		}
 	}
 	number(map[bool]string{false: "at least", true: "above"}[b.ExclusiveMinimum], b.Minimum)

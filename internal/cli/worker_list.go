@@ -14,10 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/troth-platform/troth/internal/terminal"
+	"github.com/troth-platform/troth/lib/phrase"
 	"github.com/troth-platform/troth/workers/join"
 )
-
-const revisionShown = 12
 
 func newWorkerListCommand(shared *workerFlags) *cobra.Command {
 	var output *outputFlag
@@ -66,7 +65,7 @@ func workerTable(workers []join.Worker, now time.Time) string {
 		}
 		cells := []string{
 			worker.Name, mode, worker.Status, load,
-			contact, worker.Revision[:min(len(worker.Revision), revisionShown)], worker.Version, labels.Set(worker.Labels).String(),
+			contact, phrase.Revision(worker.Revision), worker.Version, labels.Set(worker.Labels).String(),
 		}
 		for i, cell := range cells {
 			// An agent's words must not steer the terminal.

@@ -17,6 +17,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/install"
+	"github.com/troth-platform/troth/lib/phrase"
 	"github.com/troth-platform/troth/lib/seal"
 	"github.com/troth-platform/troth/lib/settings"
 	"github.com/troth-platform/troth/lib/version"
@@ -125,13 +126,13 @@ func (e *exam) checkKeys(ctx context.Context, c *Check) error {
 	if err != nil {
 		return err
 	}
-	if c.sum("%s", count(len(keys), "key")); len(keys) == 0 {
+	if c.sum("%s", phrase.Count(len(keys), "key")); len(keys) == 0 {
 		c.sum("none yet; the first is made with the first Secret")
 	}
 	for _, name := range sortedKeys(e.objects.sealed) {
 		if _, found := keys.Named(name); !found {
 			works := e.objects.sealed[name]
-			c.add(Problem, "Secret "+api.SystemNamespace+"/"+name, fmt.Sprintf("This platform key is lost or damaged, and seals %s, such as %s", count(len(works), "Work"), works[0]),
+			c.add(Problem, "Secret "+api.SystemNamespace+"/"+name, fmt.Sprintf("This platform key is lost or damaged, and seals %s, such as %s", phrase.Count(len(works), "Work"), works[0]),
 				"restore it from a backup, with its label "+seal.KeyLabel+"; or run their pipelines again with the label "+api.ManualReconciliationLabel+"=true")
 		}
 	}

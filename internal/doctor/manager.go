@@ -21,6 +21,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/admission"
 	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/lib/phrase"
 	"github.com/troth-platform/troth/lib/settings"
 )
 
@@ -67,7 +68,7 @@ func (e *exam) checkManager(ctx context.Context, c *Check) error {
 	status, wanted := deployment.Status, ptr.Deref(deployment.Spec.Replicas, 1)
 	cause, seePods := cmp.Or(kube.RolloutCause(&deployment, pods.Items), "the pods give no cause"), "see kubectl describe pods -n "+api.SystemNamespace
 	scale := "kubectl scale -n " + api.SystemNamespace + " deployment/" + api.ManagerName + " --replicas 2"
-	switch c.sum("%d of %s available", status.AvailableReplicas, count(int(wanted), "replica")); {
+	switch c.sum("%d of %s available", status.AvailableReplicas, phrase.Count(int(wanted), "replica")); {
 	case wanted == 0:
 		c.add(Problem, deploymentName, "It is scaled to 0", scale)
 	case status.AvailableReplicas == 0:

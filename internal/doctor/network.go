@@ -11,6 +11,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/lib/phrase"
 )
 
 var uploadPort = corev1.ContainerPort{Name: "upload", ContainerPort: 9443}
@@ -59,6 +60,6 @@ func (e *exam) checkNetwork(ctx context.Context, c *Check) error {
 				reinstall+", which restores the NetworkPolicy troth-manager")
 		}
 	}
-	c.sum("uploads from %s", count(len(namespaces), "namespace"))
+	c.sum("uploads from %s", phrase.Count(len(namespaces), "namespace"))
 	return nil
 }

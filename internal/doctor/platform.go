@@ -18,11 +18,12 @@ import (
 	"github.com/troth-platform/troth/internal/install"
 	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/lib/names"
+	"github.com/troth-platform/troth/lib/phrase"
 	"github.com/troth-platform/troth/lib/version"
 )
 
 func (e *exam) checkStores(_ context.Context, c *Check) error {
-	if c.sum("%s", count(len(e.objects.stores), "state store")); len(e.objects.stores) == 0 {
+	if c.sum("%s", phrase.Count(len(e.objects.stores), "state store")); len(e.objects.stores) == 0 {
 		c.add(Warning, "", "There is no state store, so nothing can be delivered", "create a GitStateStore or a BucketStateStore")
 	}
 	for _, one := range e.objects.stores {
@@ -34,7 +35,7 @@ func (e *exam) checkStores(_ context.Context, c *Check) error {
 }
 
 func (e *exam) checkDestinations(_ context.Context, c *Check) error {
-	if c.sum("%s", count(len(e.objects.destinations), "Destination")); len(e.objects.destinations) == 0 {
+	if c.sum("%s", phrase.Count(len(e.objects.destinations), "Destination")); len(e.objects.destinations) == 0 {
 		c.add(Warning, "", "There is no Destination, so nothing can be delivered", "add one with troth worker join")
 	}
 	for _, destination := range e.objects.destinations {
@@ -112,7 +113,7 @@ func (e *exam) checkPromises(_ context.Context, c *Check) error {
 			c.add(Warning, one.String(), one.cause, fix)
 		}
 	}
-	c.sum("%s", count(promises, "Promise"))
+	c.sum("%s", phrase.Count(promises, "Promise"))
 	return nil
 }
 
@@ -138,7 +139,7 @@ func (e *exam) checkRequests(ctx context.Context, c *Check) error {
 			c.add(Problem, e.Describe(kind), "Its requests cannot be listed: "+err.Error(), "if it has a conversion webhook, bring that back")
 		}
 		if len(troubled) > 0 {
-			c.add(Warning, "Promise "+kind.Labels[api.PromiseNameLabel], fmt.Sprintf("%s not ready, such as %s: %s", count(len(troubled), "request"), troubled[0].name, troubled[0].cause),
+			c.add(Warning, "Promise "+kind.Labels[api.PromiseNameLabel], fmt.Sprintf("%s not ready, such as %s: %s", phrase.Count(len(troubled), "request"), troubled[0].name, troubled[0].cause),
 				"see kubectl get "+kind.Name+" -A -o wide")
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/lib/phrase"
 )
 
 const (
@@ -62,7 +63,7 @@ func (e *exam) checkRights(ctx context.Context, c *Check) error {
 	lacking = slices.DeleteFunc(lacking, func(right string) bool { return right == "" })
 	if c.sum("%d of %d granted", len(needed)-len(lacking), len(needed)); len(lacking) > 0 {
 		c.add(e.weightOfDifference(), "ServiceAccount "+api.SystemNamespace+"/"+api.ManagerName,
-			fmt.Sprintf("The manager lacks %s: %s", count(len(lacking), "right"), strings.Join(lacking[:min(len(lacking), rightsShown)], ", ")), reinstall)
+			fmt.Sprintf("The manager lacks %s: %s", phrase.Count(len(lacking), "right"), strings.Join(lacking[:min(len(lacking), rightsShown)], ", ")), reinstall)
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/troth-platform/troth/controllers/admission"
 	"github.com/troth-platform/troth/internal/manager/authority"
 	"github.com/troth-platform/troth/lib/kube"
+	"github.com/troth-platform/troth/lib/phrase"
 )
 
 const (
@@ -108,11 +109,8 @@ func (i installer) noPromises(ctx context.Context) error {
 		}); err != nil {
 			return err
 		}
-		if len(names) > namesShown {
-			names = append(names[:namesShown], fmt.Sprintf("and %d more", len(names)-namesShown))
-		}
 		if len(names) > 0 {
-			left = append(left, fmt.Sprintf("%ss (%s)", kind, strings.Join(names, ", ")))
+			left = append(left, fmt.Sprintf("%ss (%s)", kind, strings.Join(phrase.Abridge(names, namesShown), ", ")))
 			commands = append(commands, strings.ToLower(kind)+"s")
 		}
 	}

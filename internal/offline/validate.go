@@ -14,6 +14,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/admission"
+	"github.com/troth-platform/troth/lib/phrase"
 )
 
 var (
@@ -34,17 +35,11 @@ type Report struct {
 
 // Summary is a line such as "2 objects checked, 1 skipped: 1 error, 0 warnings".
 func (r Report) Summary() string {
-	count := func(n int, thing string) string {
-		if n != 1 {
-			thing += "s"
-		}
-		return fmt.Sprintf("%d %s", n, thing)
-	}
-	summary := count(r.Checked, "object") + " checked"
+	summary := phrase.Count(r.Checked, "object") + " checked"
 	if r.Skipped > 0 {
 		summary += fmt.Sprintf(", %d skipped", r.Skipped)
 	}
-	return summary + ": " + count(len(r.Problems.Errors()), "error") + ", " + count(len(r.Problems.Warnings()), "warning")
+	return summary + ": " + phrase.Count(len(r.Problems.Errors()), "error") + ", " + phrase.Count(len(r.Problems.Warnings()), "warning")
 }
 
 // Validate judges the objects in files and folders, each as a new one. Requests are checked against the Promises and CRDs among

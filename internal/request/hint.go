@@ -1,9 +1,10 @@
 package request
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/troth-platform/troth/lib/phrase"
 )
 
 // Hint is a troth command about the subject, which works whatever the reader's default namespace is.
@@ -19,15 +20,11 @@ func (a Address) InNamespace(words ...string) string {
 	return Command(words...)
 }
 
-var plainWord = regexp.MustCompile(`^[\w./=-]+$`)
-
 // Command quotes for a shell, since a pipeline can write any name into a status.
 func Command(words ...string) string {
-	quoted := slices.Clone(words)
+	quoted := make([]string, len(words))
 	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+		quoted[i] = phrase.ShellWord(word)
 	}
 	return strings.Join(quoted, " ")
 }

@@ -134,7 +134,3 @@ var _ = It("restarts a process that is killed, and stops it when told to", func(
 	Expect(syscall.Kill(second, 0)).To(MatchError(syscall.ESRCH))
 	Expect(exits).NotTo(Receive())
 })
-
-var _ = DescribeTable("a folder in a suggested command reaches the shell as it is", func(word string) {
-	Expect(exec.Command("/bin/sh", "-c", "printf %s "+shellQuote(word)).Output()).To(BeEquivalentTo(word))
-}, Entry(nil, ".sandbox"), Entry(nil, "two  words"), Entry(nil, `it's $HOME*`))

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/troth-platform/troth/lib/phrase"
 )
 
 const (
@@ -84,7 +86,7 @@ func Status(ctx context.Context, dir string, out io.Writer) error {
 		return err
 	}
 	if !running {
-		return fmt.Errorf("the sandbox is down; start it with troth sandbox up --dir %s", shellQuote(dir))
+		return fmt.Errorf("the sandbox is down; start it with troth sandbox up --dir %s", phrase.ShellWord(dir))
 	}
 
 	names := append([]string{supervisorName}, serverNames()...)

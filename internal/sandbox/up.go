@@ -9,11 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"syscall"
 	"time"
 
+	"github.com/troth-platform/troth/lib/phrase"
 	"github.com/troth-platform/troth/lib/programs"
 	"github.com/troth-platform/troth/pipelines/container/local"
 )
@@ -194,7 +193,7 @@ func (f folder) printNextSteps(out io.Writer, dir, headline string) error {
 	if err != nil {
 		return err
 	}
-	file := func(name string) string { return shellQuote(filepath.Join(dir, name)) }
+	file := func(name string) string { return phrase.ShellWord(filepath.Join(dir, name)) }
 	absolute, _ := filepath.Abs(Kubeconfig(dir))
 	fmt.Fprintf(out, `%s Its API servers are real, and its pods are simulated.
 
@@ -209,15 +208,6 @@ Look at a worker, and at the state store:
   git -C %s log --stat
 Stop it, and keep its state:
   troth sandbox down --dir %s
-`, headline, s.consoleURL(), shellQuote(absolute), file(workers[0].name+".kubeconfig"), file("state.git"), shellQuote(dir))
+`, headline, s.consoleURL(), phrase.ShellWord(absolute), file(workers[0].name+".kubeconfig"), file("state.git"), phrase.ShellWord(dir))
 	return nil
-}
-
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
-
-func shellQuote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

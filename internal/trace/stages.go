@@ -11,6 +11,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/request"
 	"github.com/troth-platform/troth/internal/runlog"
+	"github.com/troth-platform/troth/lib/phrase"
 	"github.com/troth-platform/troth/pipelines/container"
 )
 
@@ -30,9 +31,6 @@ type Stage struct {
 	Name StageName `json:"name"`
 	Standing
 }
-
-// revisionShown is as much of a revision as a message has.
-const revisionShown = 12
 
 // Stages sums a subject's way up from its own status, which whoever made it can read.
 func Stages(s *request.Subject) []Stage {
@@ -170,7 +168,7 @@ func within(destination, message string) string {
 func hops(delivery api.Delivery) (store, worker Standing) {
 	store, worker, message := Standing{Done, "Written"}, Standing{State: Pending}, bare(delivery.Message)
 	if delivery.Revision != "" {
-		store.Message += " at " + delivery.Revision[:min(len(delivery.Revision), revisionShown)]
+		store.Message += " at " + phrase.Revision(delivery.Revision)
 	}
 	switch count := delivery.Objects; delivery.State {
 	case api.DeliveryNoDestination:

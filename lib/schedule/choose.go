@@ -14,6 +14,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/names"
+	"github.com/troth-platform/troth/lib/phrase"
 )
 
 // choice is the best Destination for one more copy of a group, or why there is none.
@@ -126,10 +127,7 @@ func describeRefusals(refusals map[string][]string) string {
 	const named = 5
 	var parts []string
 	for _, refusal := range slices.Sorted(maps.Keys(refusals)) {
-		names := slices.Sorted(slices.Values(refusals[refusal]))
-		if len(names) > named {
-			names = append(names[:named], fmt.Sprintf("and %d more", len(names)-named))
-		}
+		names := phrase.Abridge(slices.Sorted(slices.Values(refusals[refusal])), named)
 		parts = append(parts, strings.Join(names, ", ")+": "+refusal)
 	}
 	return strings.Join(parts, "; ")

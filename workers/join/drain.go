@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/lib/phrase"
 )
 
 // Draining is how to drain a worker.
@@ -64,7 +65,7 @@ func Drain(ctx context.Context, clusters Clusters, name string, how Draining) (s
 		return "", err
 	}
 	if left := destination.Status.Drain; left.Staying > 0 {
-		lines := []string{fmt.Sprintf("worker %s is cordoned, and keeps %s:", name, count(int(left.Staying), "request"))}
+		lines := []string{fmt.Sprintf("worker %s is cordoned, and keeps %s:", name, phrase.Count(int(left.Staying), "request"))}
 		for _, one := range left.Requests {
 			lines = append(lines, fmt.Sprintf("  %s %s: %s", one.Promise, one.Name, one.Message))
 		}

@@ -8,12 +8,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
 
 	"github.com/troth-platform/troth/lib/names"
+	"github.com/troth-platform/troth/lib/phrase"
 	"github.com/troth-platform/troth/workers/agent"
 )
 
@@ -93,7 +93,7 @@ Copy that folder to the machine, put troth at %[3]s, and run there as root:
   systemctl enable %[2]s.service
   systemctl restart %[2]s.service
 
-Then delete the copies, which hold credentials, and see troth worker list.`, m.OutputDir, name, programPath, shellWord(m.OutputDir)), nil
+Then delete the copies, which hold credentials, and see troth worker list.`, m.OutputDir, name, programPath, shellPath(m.OutputDir)), nil
 }
 
 // writeFolder writes the configuration first, since that marks the folder as this worker's.
@@ -122,14 +122,10 @@ func writeFolder(dir string, config []byte, files map[string][]byte) error {
 	return nil
 }
 
-var plainWord = regexp.MustCompile(`^[\w./=-]+$`)
-
-func shellWord(word string) string {
-	if strings.HasPrefix(word, "-") {
-		word = "./" + word
+// shellPath quotes a path, and keeps it from being taken for a flag.
+func shellPath(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
 	}
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	return phrase.ShellWord(path)
 }

@@ -14,6 +14,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/lib/names"
+	"github.com/troth-platform/troth/lib/phrase"
 	"github.com/troth-platform/troth/workers/agent"
 )
 
@@ -128,11 +129,11 @@ func whyNotRemoved(destination *api.Destination, left []api.WorkPlacement, fate 
 	for _, placement := range left {
 		going := placement.DeletionTimestamp != nil && placement.Status.ObservedGeneration == placement.Generation
 		if cause := placement.Status.Delivery.Message; going && cause != "" {
-			return fmt.Sprintf("%s to go, first %s/%s: %s", count(len(left), "placement"), placement.Namespace, placement.Name, cause)
+			return fmt.Sprintf("%s to go, first %s/%s: %s", phrase.Count(len(left), "placement"), placement.Namespace, placement.Name, cause)
 		}
 	}
 	if len(left) > 0 {
-		return "the manager to remove " + count(len(left), "placement")
+		return "the manager to remove " + phrase.Count(len(left), "placement")
 	}
 	return "the manager to release the Destination" + notReady(destination)
 }
@@ -154,9 +155,9 @@ func consequences(destination *api.Destination, fate Fate, requests int, uninsta
 	}
 	if requests > 0 && fate == Keep {
 		lines = append(lines, fmt.Sprintf("It held %s. To have them placed on other workers, run: kubectl delete workplacements -A -l %s=%s",
-			count(requests, "request"), api.TargetDestinationLabel, names.Label(name)))
+			phrase.Count(requests, "request"), api.TargetDestinationLabel, names.Label(name)))
 	} else if requests > 0 {
-		lines = append(lines, fmt.Sprintf("It held %s. Each is placed afresh on another worker that matches, or waits for one.", count(requests, "request")))
+		lines = append(lines, fmt.Sprintf("It held %s. Each is placed afresh on another worker that matches, or waits for one.", phrase.Count(requests, "request")))
 	}
 	if was, _ := recordOf(destination); was.Mode == agent.ModeDirectory {
 		lines = append(lines, fmt.Sprintf("To stop the agent, run on the machine: systemctl disable --now %s.service", unitName(name)))
@@ -167,11 +168,4 @@ func consequences(destination *api.Destination, fate Fate, requests int, uninsta
 		lines = append(lines, fmt.Sprintf("Its credential for %s still works; revoke that at the store.", destination.Spec.StateStoreRef))
 	}
 	return lines
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

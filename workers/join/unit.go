@@ -3,6 +3,8 @@ package join
 import (
 	"fmt"
 	"strings"
+
+	"github.com/troth-platform/troth/lib/phrase"
 )
 
 // unitTemplate has no sandboxing, which would bind the operator's commands too.
@@ -37,7 +39,7 @@ func (m Machine) unit(destination string) []byte {
 
 // unitWord makes one argument of a command line, in which systemd expands nothing.
 func unitWord(word string) string {
-	if plainWord.MatchString(word) {
+	if phrase.IsPlain(word) {
 		return word
 	}
 	var quoted strings.Builder
