@@ -17,7 +17,6 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/internal/index"
 	"github.com/troth-platform/troth/controllers/internal/loop"
-	"github.com/troth-platform/troth/controllers/rollout"
 	"github.com/troth-platform/troth/controllers/workflow"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/lib/settings"
@@ -69,7 +68,7 @@ func (r *reconciler) createBinding(ctx context.Context, s *workflow.Subject, pro
 		if err != nil {
 			return nil, err
 		}
-		version = rollout.Version(promise, &api.ResourceBinding{}, "", func(version string) bool { return workflow.RevisionAt(revisions, version) != nil })
+		version = latestFor(promise, revisions, &api.ResourceBinding{}, "")
 	}
 	spec := api.ResourceBindingSpec{
 		Version:     cmp.Or(s.Field(bindingVersionField), s.Status.Troth.Workflow.Binding, version),

@@ -60,6 +60,11 @@ func ran(request *unstructured.Unstructured) string {
 	return cmp.Or(started, succeeded)
 }
 
+// latestFor is the version that "latest" comes to for a binding. last is the one that its request last started at, if any.
+func latestFor(promise *api.Promise, revisions []api.PromiseRevision, binding *api.ResourceBinding, last string) string {
+	return rollout.Version(promise, binding, last, func(version string) bool { return workflow.RevisionAt(revisions, version) != nil })
+}
+
 // useVersion gives a verdict if the version that a binding comes to has no revision. last is the one that its request last started at.
 func (r *reconciler) useVersion(ctx context.Context, s *workflow.Subject, promise *api.Promise, binding *api.ResourceBinding, last string) (loop.Verdict, error) {
 	revisions, err := r.Revisions(ctx, promise.Name)
@@ -69,7 +74,7 @@ func (r *reconciler) useVersion(ctx context.Context, s *workflow.Subject, promis
 	bound := binding.Spec.Version
 	version := bound
 	if bound == api.VersionLatest || bound == "" {
-		version = rollout.Version(promise, binding, last, func(version string) bool { return workflow.RevisionAt(revisions, version) != nil })
+		version = latestFor(promise, revisions, binding, last)
 	}
 	var found bool
 	s.Terms, found = r.TermsAt(promise, revisions, version)
