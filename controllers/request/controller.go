@@ -149,9 +149,7 @@ func (r *reconciler) keepRecords(ctx context.Context, s *workflow.Subject, bindi
 	}
 	read := binding.ResourceVersion
 	err = r.EditStatus(ctx, binding, func() { noteUpgrade(binding, &s.Status, s.Field(versionField)) })
-	if binding.ResourceVersion != read {
-		loop.Wrote(ctx, r.Client, binding)
-	}
+	loop.WroteIfChanged(ctx, r.Client, binding, read)
 	return client.IgnoreNotFound(err)
 }
 

@@ -86,9 +86,7 @@ func keepsDropped(work *api.Work) bool { return work.Annotations[api.KeepDropped
 func (r *reconciler) update(ctx context.Context, work *api.Work, target schedule.Target, definition string, placement *api.WorkPlacement) error {
 	read := placement.ResourceVersion
 	err := r.Edit(ctx, placement, func() { describe(placement, work, target, definition) })
-	if placement.ResourceVersion != read {
-		loop.Wrote(ctx, r.Client, placement)
-	}
+	loop.WroteIfChanged(ctx, r.Client, placement, read)
 	return client.IgnoreNotFound(err)
 }
 

@@ -41,6 +41,13 @@ func Wrote(ctx context.Context, cache client.Reader, object client.Object) {
 	})
 }
 
+// WroteIfChanged is Wrote after an edit that may have had nothing to write. read is the object's resource version before it.
+func WroteIfChanged(ctx context.Context, cache client.Reader, object client.Object, read string) {
+	if object.GetResourceVersion() != read {
+		Wrote(ctx, cache, object)
+	}
+}
+
 // wait gives how much longer the next reconcile may have to wait, or 0.
 func (e *echoes) wait(ctx context.Context, now time.Time) time.Duration {
 	if e.pending = slices.DeleteFunc(e.pending, func(heard func(context.Context) bool) bool { return heard(ctx) }); len(e.pending) == 0 {
