@@ -5,19 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/workflow"
@@ -25,87 +19,6 @@ import (
 	"github.com/troth-platform/troth/internal/render"
 	"github.com/troth-platform/troth/pipelines"
 )
-
-// offer is a Promise as it would be.
-type offer struct {
-	*api.Promise
-	// live is the one that the platform has, or nil.
-	live *api.Promise
-	// api is nil if it has none.
-	api     *offline.API
-	changed bool
-	// versions are compiled when they are first needed.
-	versions map[string]compiled
-}
-
-// compiled is one version of a Promise.
-type compiled struct {
-	renderer *render.Renderer
-	api      *offline.API
-}
-
-func newOffer(promise, live *api.Promise) *offer {
-	served, _ := offline.APIOf(promise) // One that has none, or is invalid, takes no requests.
-	return &offer{Promise: promise, live: live, api: served, versions: map[string]compiled{}}
-}
-
-func (p *previewer) readOffers(ctx context.Context) error {
-	var promises api.PromiseList
-	if err := p.cluster.List(ctx, &promises); apimeta.IsNoMatchError(err) {
-		return errors.New("the cluster has no Promises; install Troth there, or choose the platform with --context")
-	} else if err != nil {
-		return fmt.Errorf("listing the Promises, whose pipelines a preview runs: %w", err)
-	}
-	for i := range promises.Items {
-		p.offers = append(p.offers, newOffer(&promises.Items[i], &promises.Items[i]))
-	}
-	return nil
-}
-
-// stored gives the object that a document would replace, or nil.
-func (p *previewer) stored(ctx context.Context, written *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(written.GroupVersionKind())
-	if written.GetName() == "" {
-		return nil, nil
-	}
-	err := p.cluster.Get(ctx, client.ObjectKeyFromObject(written), live)
-	if apierrors.IsNotFound(err) || apimeta.IsNoMatchError(err) {
-		return nil, nil
-	}
-	return live, err
-}
-
-// replacing gives live with what a file declares. Its labels and annotations are added to.
-func replacing(live, written *unstructured.Unstructured) *unstructured.Unstructured {
-	wanted := written.DeepCopy()
-	if delete(wanted.Object, "status"); live == nil {
-		wanted.SetResourceVersion("")
-		wanted.SetManagedFields(nil)
-		return wanted
-	}
-	kept := live.DeepCopy()
-	maps.DeleteFunc(kept.Object, func(key string, _ any) bool { return key != "metadata" && key != "status" })
-	maps.Copy(wanted.Object, kept.Object)
-	if added := written.GetLabels(); len(added) > 0 {
-		wanted.SetLabels(labels.Merge(live.GetLabels(), added))
-	}
-	if added := written.GetAnnotations(); len(added) > 0 {
-		wanted.SetAnnotations(labels.Merge(live.GetAnnotations(), added))
-	}
-	return wanted
-}
-
-// tryOut has the API server default and judge wanted, as a dry run. It reports whether that would change live, which may be nil.
-func (p *previewer) tryOut(ctx context.Context, live, wanted *unstructured.Unstructured) (changed bool, err error) {
-	strict := client.FieldValidation(metav1.FieldValidationStrict)
-	if live == nil {
-		return true, p.cluster.Create(ctx, wanted, client.DryRunAll, strict)
-	}
-	err = p.cluster.Patch(ctx, wanted, client.MergeFrom(live), client.DryRunAll, strict)
-	return wanted.GetGeneration() != live.GetGeneration() || !equality.Semantic.DeepEqual(wanted.GetLabels(), live.GetLabels()) ||
-		!equality.Semantic.DeepEqual(wanted.GetAnnotations(), live.GetAnnotations()), err
-}
 
 // refusal prefers the problems that can be found with no cluster, since they have their lines.
 func refusal(document *offline.Document, problems offline.Problems, err error) error {
@@ -242,21 +155,6 @@ func objections(ctx context.Context, served *offline.API, request *unstructured.
 	return notes
 }
 
-// versionOf is the version of a Promise that a request would run at.
-func versionOf(request *unstructured.Unstructured, from *offer) string {
-	status, _ := workflow.StatusOf(request)
-	if bound := status.Troth.Workflow.Binding; bound != "" && bound != api.VersionLatest {
-		return bound
-	}
-	if rollout := from.Status.Troth.Rollout; rollout != nil && !from.changed {
-		if rollout.Phase == api.RolloutComplete || rollout.Proven && status.Troth.Workflow.Version == "" {
-			return rollout.Target
-		}
-		return cmp.Or(status.Troth.Workflow.Version, rollout.Previous)
-	}
-	return from.CurrentVersion()
-}
-
 func (p *previewer) addRequest(ctx context.Context, from *offer, request *unstructured.Unstructured, notes []string) error {
 	owner := pipelines.Owner{Promise: from.Name, Namespace: request.GetNamespace(), Name: request.GetName()}
 	version, err := p.compile(ctx, from, versionOf(request, from))
@@ -276,30 +174,4 @@ func (p *previewer) addRequest(ctx context.Context, from *offer, request *unstru
 		owner: owner, renderer: version.renderer, request: request, notes: notes, worksIn: worksNamespace(cmp.Or(from.live, from.Promise), owner.Namespace),
 	})
 	return nil
-}
-
-func (p *previewer) compile(ctx context.Context, from *offer, version string) (compiled, error) {
-	if known, found := from.versions[version]; found {
-		return known, nil
-	}
-	promise, served := from.Promise, from.api
-	if version != from.CurrentVersion() {
-		var revisions api.PromiseRevisionList
-		if err := p.cluster.List(ctx, &revisions, client.MatchingLabels{api.PromiseNameLabel: from.Name}); err != nil {
-			return compiled{}, fmt.Errorf("reading version %s, which it is bound to: %w", version, err)
-		}
-		revision := workflow.RevisionAt(revisions.Items, version)
-		if revision == nil {
-			return compiled{}, fmt.Errorf("it is bound to version %s, which the Promise does not have; correct its ResourceBinding", version)
-		}
-		promise = from.DeepCopy()
-		promise.Spec = revision.Spec.PromiseSpec
-		workflow.SetLabel(promise, api.PromiseVersionLabel, version)
-		served, _ = offline.APIOf(promise) // Compiling it gives the same error.
-	}
-	renderer, err := p.Machine.For(promise, p.defaults)
-	if err == nil {
-		from.versions[version] = compiled{renderer, served}
-	}
-	return compiled{renderer, served}, err
 }
