@@ -20,8 +20,8 @@ type crd = apiextensionsv1.CustomResourceDefinition
 // PathPrefix starts the paths that Handler serves.
 const PathPrefix = "/convert/"
 
-// ErrNotServed is for a manager that has no address for webhooks.
-var ErrNotServed = errors.New("spec.conversions needs the manager's webhooks; start it with --admission-address")
+// errNotServed is for a manager that has no address for webhooks.
+var errNotServed = errors.New("spec.conversions needs the manager's webhooks; start it with --admission-address")
 
 // Endpoint says how the API server reaches the webhook. Its zero value has no address yet.
 type Endpoint struct {
@@ -45,7 +45,7 @@ func (e *Endpoint) Connect(target *crd) error {
 	}
 	address := e.address.Load().DeepCopy()
 	if address == nil {
-		return ErrNotServed
+		return errNotServed
 	}
 	// The API server holds converted requests in its cache until the CRD's spec changes, which new rules do through the path.
 	path := PathPrefix + target.Name + "/" + revision(target)

@@ -66,7 +66,7 @@ var _ = Describe("Connecting a CRD", func() {
 		theirs := withOwnWebhook(serving("v2", "v1"))
 		Expect((&Endpoint{}).Connect(theirs)).To(Succeed())
 		Expect(theirs).To(Equal(withOwnWebhook(serving("v2", "v1"))))
-		Expect((&Endpoint{}).Connect(declaring(serving("v2", "v1")))).To(MatchError(ErrNotServed))
+		Expect((&Endpoint{}).Connect(declaring(serving("v2", "v1")))).To(MatchError(errNotServed))
 	})
 
 	It("gives another path exactly when results may change", func() {

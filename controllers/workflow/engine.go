@@ -182,10 +182,10 @@ func (s *Subject) run(pipeline *api.Pipeline) *pipelines.Run {
 		Plural: s.plural, Inputs: record.Inputs, SharedNamespace: s.Definition.PipelineNamespace != "",
 		DryRun: s.IsDryRun(), Defaults: s.engine.Settings.Workflows, Revision: pipelines.Revision{Version: s.Version, Hash: s.Definition.Hash},
 	}
-	HideIdentity(run.Object)
+	hideIdentity(run.Object)
 	if s.Input != nil {
 		run.Shown = s.Input(s.Object.DeepCopy())
-		HideIdentity(run.Shown)
+		hideIdentity(run.Shown)
 		// A pipeline's SDK writes to the version that its environment names.
 		run.Object.SetAPIVersion(run.Shown.GetAPIVersion())
 	}

@@ -150,8 +150,8 @@ func (s *Subject) resume(kept *checkpoint, works []api.Work, now time.Time) {
 	}
 }
 
-// HideIdentity removes from a pipeline's input the annotation that a restore changes, since some copy all annotations to their output.
-func HideIdentity(object client.Object) {
+// hideIdentity removes from a pipeline's input the annotation that a restore changes, since some copy all annotations to their output.
+func hideIdentity(object client.Object) {
 	annotations := object.GetAnnotations()
 	if delete(annotations, api.IdentityAnnotation); len(annotations) == 0 {
 		annotations = nil

@@ -217,7 +217,7 @@ func (s *Subject) shownTo(name string) (*unstructured.Unstructured, error) {
 	}
 	// Objects on a worker may be named or selected by the UID, and must outlast a restore.
 	shown.SetUID(s.firstUID())
-	HideIdentity(shown)
+	hideIdentity(shown)
 	status, _ := shown.Object["status"].(map[string]any)
 	status = merged(status, nil)
 	for _, key := range append(pipelines.SharedStatusKeys(), pipelines.PlatformStatusKeys()...) {

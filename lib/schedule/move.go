@@ -38,8 +38,8 @@ func ReasonsOf(work *api.Work) (reasons Reasons) {
 	return reasons
 }
 
-// NotMovable is why a drain leaves a request whose Promise does not let it move.
-const NotMovable = "It may not move, since its Promise does not set spec.placement.movable"
+// notMovable is why a drain leaves a request whose Promise does not let it move.
+const notMovable = "It may not move, since its Promise does not set spec.placement.movable"
 
 // followMove carries on a group's move, which ends when the old copy has gone.
 func (p *planner) followMove(s *seat) {
@@ -126,7 +126,7 @@ func (p *planner) drain(s *seat) {
 			continue
 		}
 		if !p.Policy.Movable {
-			s.stays[from] = NotMovable
+			s.stays[from] = notMovable
 			continue
 		}
 		p.next.Restless = true

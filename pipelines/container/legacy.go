@@ -13,7 +13,7 @@ import (
 func LegacyPipeline(images []string) *api.Pipeline {
 	pipeline := &api.Pipeline{APIVersion: api.GroupVersion.String(), Kind: api.PipelineKind, Metadata: metav1.ObjectMeta{Name: pipelines.LegacyName}}
 	for i, image := range images {
-		pipeline.Spec.Containers = append(pipeline.Spec.Containers, api.Container{Name: fmt.Sprintf("stage-%d", i), Image: image, VolumeMounts: LegacyMounts()})
+		pipeline.Spec.Containers = append(pipeline.Spec.Containers, api.Container{Name: fmt.Sprintf("stage-%d", i), Image: image, VolumeMounts: legacyMounts()})
 	}
 	return pipeline
 }

@@ -83,8 +83,8 @@ func ContractMounts() []corev1.VolumeMount {
 	}
 }
 
-// LegacyMounts are the folders of the 2022 format. Its images build in /input, so that is writable.
-func LegacyMounts() []corev1.VolumeMount {
+// legacyMounts are the folders of the 2022 format. Its images build in /input, so that is writable.
+func legacyMounts() []corev1.VolumeMount {
 	return []corev1.VolumeMount{
 		{Name: InputVolume, MountPath: "/input", SubPath: InputSubPath},
 		{Name: OutputVolume, MountPath: "/output"},
