@@ -43,13 +43,6 @@ func imported(pattern string) *api.Promise {
 	return promise
 }
 
-func objectOf(document string) *unstructured.Unstructured {
-	GinkgoHelper()
-	object := &unstructured.Unstructured{}
-	Expect(object.UnmarshalJSON(scene.Raw(document).Raw)).To(Succeed())
-	return object
-}
-
 var _ = Describe("imported Promises", Ordered, ContinueOnFailure, func() {
 	BeforeAll(func() { startManager() })
 
@@ -73,7 +66,7 @@ var _ = Describe("imported Promises", Ordered, ContinueOnFailure, func() {
 		s.Create(promise)
 		content, err := os.ReadFile(filepath.Join(corpus, folder, example))
 		Expect(err).NotTo(HaveOccurred())
-		request := objectOf(string(content))
+		request := scene.Object(string(content))
 		request.SetNamespace(s.ID)
 		s.Create(request)
 		return request
@@ -81,7 +74,7 @@ var _ = Describe("imported Promises", Ordered, ContinueOnFailure, func() {
 
 	It("give the bucket that Crossplane would", func(ctx SpecContext) {
 		s, _ := cluster.NewScene()
-		s.Create(objectOf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: buckets.s3.aws.upbound.io},
+		s.Create(scene.Object(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: buckets.s3.aws.upbound.io},
 spec: {group: s3.aws.upbound.io, scope: Cluster, names: {kind: Bucket, plural: buckets}, versions: [{name: v1beta1, served: true, storage: true,
 subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`))
 		request := order(s, "crossplane", "xr.yaml")

@@ -18,6 +18,7 @@ import (
 
 	"github.com/troth-platform/troth/controllers/admission"
 	"github.com/troth-platform/troth/test/rig"
+	"github.com/troth-platform/troth/test/scene"
 )
 
 func TestAdmission(t *testing.T) { rig.RunSuite(t, "admission") }
@@ -52,11 +53,7 @@ func startManager() (stop func()) {
 }
 
 func refusal(fragments ...string) OmegaMatcher {
-	var all []OmegaMatcher
-	for _, fragment := range fragments {
-		all = append(all, ContainSubstring(fragment))
-	}
-	return MatchError(And(all...))
+	return MatchError(scene.Mentions(fragments...))
 }
 
 // offer is a creation as a dry run.

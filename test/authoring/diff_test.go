@@ -26,13 +26,6 @@ import (
 	"github.com/troth-platform/troth/test/storeserver"
 )
 
-func step(name, spec string) *api.Pipeline {
-	GinkgoHelper()
-	pipeline := &api.Pipeline{APIVersion: api.GroupVersion.String(), Kind: api.PipelineKind, Metadata: metav1.ObjectMeta{Name: name}}
-	Expect(yaml.UnmarshalStrict([]byte(spec), &pipeline.Spec)).To(Succeed())
-	return pipeline
-}
-
 var _ = Describe("troth diff", func() {
 	var s *scene.Scene
 	var git *storeserver.Git
@@ -128,7 +121,7 @@ var _ = Describe("troth diff", func() {
 	})
 
 	It("does not take a sealed file that a step holds on to for removed", func() {
-		s.Promise(step("make", `
+		s.Promise(scene.PipelineOf("make", `
 compose:
   resources:
   - id: config
@@ -213,7 +206,7 @@ compose:
 		s.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.ID, Name: "cloud"}, StringData: map[string]string{"region": "north"}})
 		reader := scene.Pipeline("tell", `echo "$region $(field size) $(field configUID)" > told.txt`)
 		reader.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "cloud"}}}}
-		s.Promise(step("make", `
+		s.Promise(scene.PipelineOf("make", `
 compose:
   resources:
   - id: config
@@ -250,7 +243,7 @@ compose:
 				seen.Parent.Spec.Size, seen.Children["ConfigMap.v1"]["c"].Metadata.UID != "")
 		}))
 		DeferCleanup(server.Close)
-		s.Promise(step("ask", `{webhook: {sync: {url: "`+server.URL+`"}, childResources: [{apiVersion: v1, resource: configmaps, updateStrategy: {method: InPlace}}]}}`))
+		s.Promise(scene.PipelineOf("ask", `{webhook: {sync: {url: "`+server.URL+`"}, childResources: [{apiVersion: v1, resource: configmaps, updateStrategy: {method: InPlace}}]}}`))
 		request := s.Request("one", "{size: small}")
 		Eventually(git.Files).Should(HaveKeyWithValue(s.Folder("dev", "one", "ask")+"configmaps.yaml", ContainSubstring(`exists: "true"`)))
 		s.AwaitReady(request)

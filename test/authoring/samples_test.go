@@ -22,6 +22,7 @@ import (
 	"github.com/troth-platform/troth/lib/layout"
 	"github.com/troth-platform/troth/pipelines/container/local/images"
 	"github.com/troth-platform/troth/test/samplekit"
+	"github.com/troth-platform/troth/test/scene"
 )
 
 var _ = It("renders every sample to the bytes, the status and the Destinations that the platform gives it", func(ctx SpecContext) {
@@ -59,7 +60,7 @@ var _ = It("renders every sample to the bytes, the status and the Destinations t
 	folders := map[*unstructured.Unstructured]string{}
 	for _, sample := range samplekit.Names() {
 		folder := filepath.Join(samplekit.Dir(), sample)
-		for name, text := range filesIn(folder) {
+		for name, text := range scene.FilesIn(folder) {
 			if name == render.PromiseFile {
 				promises = append(promises, parse(strings.ReplaceAll(text, "http://blue-green-hook.blue-green", hook)))
 				folders[promises[len(promises)-1]] = folder
@@ -125,8 +126,8 @@ var _ = It("renders every sample to the bytes, the status and the Destinations t
 			}
 		}
 	}
-	Expect(len(filesIn(out))).To(BeNumerically(">", len(requests)))
-	Expect(filesIn(out)).To(Equal(stored("")))
+	Expect(len(scene.FilesIn(out))).To(BeNumerically(">", len(requests)))
+	Expect(scene.FilesIn(out)).To(Equal(stored("")))
 
 	By("finding no difference in a change that no pipeline reads")
 	var relabelled []any

@@ -6,7 +6,6 @@ package authoring_test
 
 import (
 	"context"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -66,20 +65,6 @@ func fileOf(objects ...any) string {
 	name := filepath.Join(GinkgoT().TempDir(), "objects.yaml")
 	Expect(os.WriteFile(name, all, 0o600)).To(Succeed())
 	return name
-}
-
-func filesIn(dir string) map[string]string {
-	GinkgoHelper()
-	files, tree := map[string]string{}, os.DirFS(dir)
-	Expect(fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		content, err := fs.ReadFile(tree, name)
-		files[name] = string(content)
-		return err
-	})).To(Succeed())
-	return files
 }
 
 func current(object *unstructured.Unstructured) *unstructured.Unstructured {

@@ -1,10 +1,8 @@
 package commands_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -13,9 +11,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/troth-platform/troth/internal/cli"
 	"github.com/troth-platform/troth/internal/render"
 	"github.com/troth-platform/troth/pipelines/container/local/images"
 	"github.com/troth-platform/troth/test/scene"
@@ -87,16 +83,7 @@ func (d draft) write(name, content string) string {
 // files gives all that are below a folder.
 func (d draft) files(folder string) map[string]string {
 	GinkgoHelper()
-	files, tree := map[string]string{}, os.DirFS(d.path(folder))
-	Expect(fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		content, err := fs.ReadFile(tree, name)
-		files[name] = string(content)
-		return err
-	})).To(Succeed())
-	return files
+	return scene.FilesIn(d.path(folder))
 }
 
 func (d draft) render(flags ...string) outcome {
@@ -146,11 +133,4 @@ func needContainers() {
 		Skip("the pipelines run on bubblewrap")
 	}
 	GinkgoT().Setenv("TROTH_RUNTIME", "bubblewrap")
-}
-
-// runReading is run with a standard input.
-func runReading(input string, args ...string) outcome {
-	var out, errOut strings.Builder
-	code := cli.Run(context.Background(), args, genericiooptions.IOStreams{In: strings.NewReader(input), Out: &out, ErrOut: &errOut})
-	return outcome{out.String(), errOut.String(), code}
 }

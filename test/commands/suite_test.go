@@ -2,7 +2,6 @@
 package commands_test
 
 import (
-	"bytes"
 	"context"
 	"strings"
 	"testing"
@@ -26,8 +25,11 @@ type outcome struct {
 }
 
 // run runs a program in this process. The first argument is its name.
-func run(args ...string) outcome {
-	var out, errOut bytes.Buffer
-	code := cli.Run(context.Background(), args, genericiooptions.IOStreams{In: strings.NewReader(""), Out: &out, ErrOut: &errOut})
+func run(args ...string) outcome { return runReading("", args...) }
+
+// runReading is run with a standard input.
+func runReading(input string, args ...string) outcome {
+	var out, errOut strings.Builder
+	code := cli.Run(context.Background(), args, genericiooptions.IOStreams{In: strings.NewReader(input), Out: &out, ErrOut: &errOut})
 	return outcome{out.String(), errOut.String(), code}
 }

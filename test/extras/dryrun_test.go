@@ -66,33 +66,25 @@ func worksIn(s *scene.Scene) []api.Work {
 	return works.Items
 }
 
-func containAll(fragments ...string) OmegaMatcher {
-	var all []OmegaMatcher
-	for _, fragment := range fragments {
-		all = append(all, ContainSubstring(fragment))
-	}
-	return And(all...)
-}
-
 var _ = It("a dry run says what it lacks, and then previews a request that does not exist", scene.Scenario(49), func() {
 	stop := cluster.StartManager()
 	s, git := cluster.NewScene()
 	name := strings.Repeat("long-", 15) + "name"
 	run := dryRun(s, name, "fresh", "{size: small}")
 	completed := s.Condition(run, "Completed")
-	Eventually(completed).Should(containAll("False / FeatureDisabled", "featureFlags.dryRun"))
+	Eventually(completed).Should(scene.Mentions("False / FeatureDisabled", "featureFlags.dryRun"))
 
 	stop()
 	cluster.Configure(dryRunsOn)
 	cluster.StartManager()
 	// Clean-up runs in reverse, and the store needs this manager.
 	DeferCleanup(s.Remove, &api.GitStateStore{ObjectMeta: metav1.ObjectMeta{Name: s.ID}})
-	Eventually(completed).Should(containAll("False / NoDestination", api.DryRunLabel))
+	Eventually(completed).Should(scene.Mentions("False / NoDestination", api.DryRunLabel))
 	previewDestination(s)
 	Eventually(completed).Should(HavePrefix("False / PromiseUnavailable"))
 	s.Promise(scene.Pipeline("render", `echo "$(field name) is $(field size), $KRATIX_DRY_RUN" > a.txt`))
 
-	Expect(summaryOf(s, git, run)).To(And(HavePrefix("# Kratix Dry Run Summary\n"), containAll("**1 added · 0 modified · 0 removed**", "fresh is small, true")))
+	Expect(summaryOf(s, git, run)).To(And(HavePrefix("# Kratix Dry Run Summary\n"), scene.Mentions("**1 added · 0 modified · 0 removed**", "fresh is small, true")))
 	Expect(s.Condition(run, "ComponentsSucceeded")()).To(Equal("absent"))
 	temporary := s.NewRequest(temporaryName(name), "{}")
 	Expect(s.Condition(temporary, "Reconciled")()).To(HavePrefix("True / DryRunSucceeded"))
@@ -125,7 +117,7 @@ echo "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {password:
 		Expect(liveWorks).To(ContainElement(HaveField("Spec.WorkloadGroups", ContainElement(HaveField("Chunks", Not(BeEmpty()))))))
 
 		run := dryRun(s, "grow", "orders", "{size: large}")
-		Expect(summaryOf(s, git, run)).To(And(Not(ContainSubstring("hunter")), Not(ContainSubstring("same.txt")), containAll(
+		Expect(summaryOf(s, git, run)).To(And(Not(ContainSubstring("hunter")), Not(ContainSubstring("same.txt")), scene.Mentions(
 			"`bulk`\n\n**0 added · 1 modified · 1 removed**", "-more\n+less\n",
 			"`render`\n\n**1 added · 2 modified · 1 removed**", "Added: `large.txt`", "Removed: `small.txt`", "-size: small\n+size: large\n", "(redacted, changed)",
 		)))
@@ -152,17 +144,17 @@ case $(field size) in huge) echo "no room" >&2; exit 3;; slow) echo "suspend: tr
 		s.Create(promise)
 		namesake := s.Request(temporaryName("clash"), "{size: small}")
 		failing, misspelt, clash := dryRun(s, "fail", "one", "{size: huge}"), dryRun(s, "typo", "one", "{sise: small}"), dryRun(s, "clash", "one", "{}")
-		Eventually(s.Condition(failing, "Completed")).Should(containAll("False / PipelineFailed", `"render"`, "no room"))
+		Eventually(s.Condition(failing, "Completed")).Should(scene.Mentions("False / PipelineFailed", `"render"`, "no room"))
 
-		Eventually(s.Condition(clash, "Completed")).Should(containAll("False", "another name"))
+		Eventually(s.Condition(clash, "Completed")).Should(scene.Mentions("False", "another name"))
 		s.Remove(clash)
 		s.Status(namesake)
 		Expect(namesake.GetDeletionTimestamp()).To(BeNil())
 
 		By("starting again when the spec is edited before there is a result")
-		Eventually(s.Condition(misspelt, "Completed")).Should(containAll("False / InvalidRequest", "spec.sise"))
+		Eventually(s.Condition(misspelt, "Completed")).Should(scene.Mentions("False / InvalidRequest", "spec.sise"))
 		s.Patch(misspelt, `{"spec": {"resource": {"sise": null, "size": "slow"}}}`)
-		Eventually(s.Condition(misspelt, "Completed")).Should(containAll("Unknown / InProgress", "is waiting"))
+		Eventually(s.Condition(misspelt, "Completed")).Should(scene.Mentions("Unknown / InProgress", "is waiting"))
 		s.Patch(misspelt, `{"spec": {"resource": {"size": "small"}}}`)
 		Expect(summaryOf(s, git, misspelt)).To(ContainSubstring("is small"))
 	})
@@ -187,13 +179,13 @@ esac`, s.ID)))
 			return all.Items
 		}
 
-		Expect(summaryOf(s, git, app)).To(containAll("**2 added", "leaf db", "leaf cache"))
+		Expect(summaryOf(s, git, app)).To(scene.Mentions("**2 added", "leaf db", "leaf cache"))
 		Expect(s.Condition(app, "ComponentsSucceeded")()).To(HavePrefix("True / AllComponentsSucceeded"))
 		Expect(app.Status.Components).To(HaveExactElements(component("cache", "Succeeded", ""), component("db", "Succeeded", "")))
 		child := app.Status.Components[0].DryRun
 		Expect(rig.Texts(git.Files)()).To(HaveKeyWithValue(summaryPath(s, child, "kratix-dry-run-summary-"+child+".md"), ContainSubstring("leaf cache")))
 
-		Expect(summaryOf(s, git, broken)).To(And(containAll("**Failed**", "leaf db"), Not(ContainSubstring("no luck"))))
+		Expect(summaryOf(s, git, broken)).To(And(scene.Mentions("**Failed**", "leaf db"), Not(ContainSubstring("no luck"))))
 		Expect(s.Condition(broken, "ComponentsSucceeded")()).To(HavePrefix("False / ComponentDryRunFailed"))
 		Expect(broken.Status.Components).To(HaveExactElements(component("bad", "Failed", "no luck"), component("db", "Succeeded", "")))
 

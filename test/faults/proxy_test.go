@@ -13,15 +13,14 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path"
-	"path/filepath"
 	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/troth-platform/troth/test/scene"
 )
 
 // exchange is one call that a program waits for.
@@ -133,16 +132,8 @@ func (t *traps) proxy(l apiLink) (kubeconfig string) {
 		server.Close()
 	})
 
-	const name = "proxy"
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	kubeconfig = filepath.Join(GinkgoT().TempDir(), "kubeconfig")
-	Expect(clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server.URL, CertificateAuthorityData: authority}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: l.identity.BearerToken}},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
-		CurrentContext: name,
-	}, kubeconfig)).To(Succeed())
-	return kubeconfig
+	return scene.Kubeconfig(&rest.Config{Host: server.URL, BearerToken: l.identity.BearerToken, TLSClientConfig: rest.TLSClientConfig{CAData: authority}})
 }
 
 // changesState leaves out the writes on which nothing depends, so that no fault is spent on them.

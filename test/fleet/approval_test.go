@@ -53,7 +53,7 @@ var _ = Describe("an approval", func() {
 	sized := func() *api.Pipeline { return echo("render", "size-${string(request.spec.size)}") }
 	awaits := func(request client.Object) {
 		GinkgoHelper()
-		Eventually(s.Ready(request)).Should(mentions("Unknown / AwaitingApproval", "Ask the database team"))
+		Eventually(s.Ready(request)).Should(scene.Mentions("Unknown / AwaitingApproval", "Ask the database team"))
 	}
 	approve := func(as *rest.Config, more ...string) outcome {
 		return trothAs(as, append([]string{"approve", "things." + s.ID + ".example.com/db", "-n", s.ID}, more...)...)
@@ -137,7 +137,7 @@ var _ = Describe("an approval", func() {
 		s.Patch(request, `{"spec": {"size": 7}}`)
 		awaits(request)
 		s.Delete(request)
-		Eventually(s.Ready(request)).Should(mentions("AwaitingApproval", "restore the earlier one"))
+		Eventually(s.Ready(request)).Should(scene.Mentions("AwaitingApproval", "restore the earlier one"))
 		Expect(approve(approver)).To(says(0, "approved at"))
 		s.AwaitGone(request)
 	})

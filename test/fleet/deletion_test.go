@@ -14,6 +14,7 @@ import (
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/test/rig"
+	"github.com/troth-platform/troth/test/scene"
 )
 
 var _ = Describe("a deletion", func() {
@@ -27,7 +28,7 @@ var _ = Describe("a deletion", func() {
 		Expect(warnings.String()).To(ContainSubstring("the 3 requests"))
 
 		s.annotate(requests[0], api.ProtectedAnnotation, "true")
-		Expect(s.Client.Delete(ctx, promise)).To(MatchError(mentions("protected", s.ID+"/r00")))
+		Expect(s.Client.Delete(ctx, promise)).To(MatchError(scene.Mentions("protected", s.ID+"/r00")))
 		for _, kind := range []client.Object{&api.Work{}, &api.WorkPlacement{}} {
 			Eventually(s.Client.DeleteAllOf).WithArguments(ctx, kind, client.InNamespace(s.ID), client.DryRunAll).Should(MatchError(ContainSubstring("output of a protected request")))
 		}
@@ -49,7 +50,7 @@ var _ = Describe("a deletion", func() {
 		s := newStage()
 		s.worker("dev", second)
 		shared := s.ID + "-shared"
-		s.promise("{}", step("render", fmt.Sprintf(`
+		s.promise("{}", scene.PipelineOf("render", fmt.Sprintf(`
 compose:
   resources:
     - {id: home, template: {apiVersion: v1, kind: Namespace, metadata: {name: %s}}}
@@ -63,7 +64,7 @@ compose:
 		}
 
 		s.annotate(requests[0], api.KeepAnnotation, "all")
-		Eventually(rig.Texts(s.git.Files)).Should(HaveKeyWithValue(s.Folder("dev", "r00", "render")+"app.yaml", mentions("prune: disabled", "Prune=false")))
+		Eventually(rig.Texts(s.git.Files)).Should(HaveKeyWithValue(s.Folder("dev", "r00", "render")+"app.yaml", scene.Mentions("prune: disabled", "Prune=false")))
 		s.AwaitReady(requests...)
 		s.Remove(requests[0])
 
@@ -101,7 +102,7 @@ compose:
 			Eventually(s.Ready(app)).Should(ContainSubstring("example.com/slow"))
 			restartManager()
 			Consistently(s.configMaps(second)).Should(ContainElement("db-render"))
-			Expect(s.explain(db).Text).To(mentions("Dependant "+s.ID+"/app", "troth explain "+s.ID+"/app"))
+			Expect(s.explain(db).Text).To(scene.Mentions("Dependant "+s.ID+"/app", "troth explain "+s.ID+"/app"))
 			Expect(second.Client.Patch(ctx, held, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`)))).To(Succeed())
 			s.AwaitGone(db)
 			Expect(s.configMaps(second)()).To(BeEmpty())

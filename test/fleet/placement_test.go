@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/test/scene"
 )
 
 func (s *stage) destination(name, zone, spec string) *api.Destination {
@@ -76,7 +77,7 @@ var _ = Describe("placement", func() {
 		Eventually(s.tally(byPlace)).Should(Equal(map[string]int{a.Name: 3, b.Name: 2, "": 1}))
 		at := slices.IndexFunc(requests, func(request client.Object) bool { return s.placeOf(request)() == "" })
 		s.AwaitCause(requests[at], "NoDestination", a.Name+", "+b.Name+": full")
-		Expect(s.explain(requests[at]).Text).To(mentions("takes at most 3 requests", "raise its capacity"))
+		Expect(s.explain(requests[at]).Text).To(scene.Mentions("takes at most 3 requests", "raise its capacity"))
 		restartManager()
 		s.Remove(requests[(at+1)%len(requests)])
 		s.AwaitReady(requests[at])
@@ -88,14 +89,14 @@ var _ = Describe("placement", func() {
 		for name, zone := range map[string]string{"a1": "a", "a2": "a", "b1": "b", "c1": "c"} {
 			s.destination(name, zone, "{}")
 		}
-		promise := s.promise("placement: {copies: 2, topologyKey: zone}", step("render", `
+		promise := s.promise("placement: {copies: 2, topologyKey: zone}", scene.PipelineOf("render", `
 compose:
   destinationSelectors: [{matchExpressions: [{key: zone, operator: NotIn, values: ["${string(request.spec.avoid)}"]}]}]
   resources: [{id: echo, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: echo}}}]`))
 		request := s.Request("db", "{avoid: c}")
 		s.AwaitReady(request)
 		Expect(s.placeOf(request)()).To(MatchRegexp("^a[12],b1$"))
-		Expect(s.explain(request).Text).To(mentions("does not meet zone notin (c)"))
+		Expect(s.explain(request).Text).To(scene.Mentions("does not meet zone notin (c)"))
 
 		s.Patch(promise, `{"spec": {"placement": {"copies": 4}}}`)
 		s.AwaitCause(request, "NoDestination", "3 of its 4 copies")
@@ -121,7 +122,7 @@ compose:
 		db := s.Request("db", "{}")
 		s.AwaitReady(db, app)
 		Expect(s.placeOf(app)()).To(Equal(s.placeOf(db)()))
-		Expect(s.explain(app).Text).To(mentions("Chosen since " + s.ID + "/db is there"))
+		Expect(s.explain(app).Text).To(scene.Mentions("Chosen since " + s.ID + "/db is there"))
 	})
 })
 
@@ -171,7 +172,7 @@ var _ = Describe("a drain", func() {
 		request := s.requests(1)[0]
 		Expect(troth("worker", "drain", from.Name)).To(says(1, "keeps 1 request", s.ID+"/r00", "spec.placement.movable"))
 		s.Patch(promise, `{"spec": {"placement": {"movable": true}}}`)
-		Eventually(s.Condition(from, api.DrainedCondition)).Should(mentions("False", "no other Destination matches"))
+		Eventually(s.Condition(from, api.DrainedCondition)).Should(scene.Mentions("False", "no other Destination matches"))
 		Expect(s.explain(request).Text).To(ContainSubstring("It cannot move"))
 		s.destination("to", "x", "{}")
 		Eventually(s.Condition(from, api.DrainedCondition)).Should(HavePrefix("True"))

@@ -54,7 +54,7 @@ var _ = Describe("a rollout", func() {
 		Expect(troth("rollout", "status", s.ID)).To(says(1, "Halted"))
 		Eventually(troth).WithArguments("rollout", "status", s.ID).Should(says(1, "10 of 100 moved, 0 ready, 10 failed", s.ID+"/r00", "missing", "troth rollout undo "+s.ID))
 		s.AwaitCause(promise, api.RolloutHaltedReason, "10 failed", s.ID+"/r00")
-		Expect(troth("explain", "promise/"+s.ID).Text).To(mentions("Rollout of v2", "troth rollout undo"))
+		Expect(troth("explain", "promise/"+s.ID).Text).To(scene.Mentions("Rollout of v2", "troth rollout undo"))
 		meanwhile()
 		Consistently(s.tally(byRuns)).Should(Equal(map[string]int{"v1, 1 runs, ready True": 90, "v2, 2 runs, ready False": 10}))
 
@@ -218,7 +218,7 @@ var _ = Describe("the schema guard", func() {
 		s.Destination("dev")
 		promise := s.promise(policies, echo("render", "one"))
 		s.AwaitReady(s.Request("big", "{size: 9, owner: a, password: hunter2}"), s.Request("fine", "{size: 1, owner: a}"), s.Request("nobodys", "{size: 1}"))
-		return s, promise, And(mentions("spec.password is removed, in "+s.ID+"/big", "spec.owner is required, in "+s.ID+"/nobodys", "less than or equal to 5"),
+		return s, promise, And(scene.Mentions("spec.password is removed, in "+s.ID+"/big", "spec.owner is required, in "+s.ID+"/nobodys", "less than or equal to 5"),
 			Not(ContainSubstring("/fine")), Not(ContainSubstring("hunter2")))
 	}
 

@@ -9,7 +9,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -23,8 +22,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -102,17 +99,10 @@ func (s *stage) worker(name string, on *testenv.Cluster, edits ...func(*agent.Op
 	return destination, s.Agent(destination, cluster.Config, on.Config, edits...)
 }
 
-func step(name, spec string) *api.Pipeline {
-	GinkgoHelper()
-	pipeline := &api.Pipeline{APIVersion: api.GroupVersion.String(), Kind: api.PipelineKind, Metadata: metav1.ObjectMeta{Name: name}}
-	Expect(yaml.UnmarshalStrict([]byte(spec), &pipeline.Spec)).To(Succeed())
-	return pipeline
-}
-
 // echo is a composition of one ConfigMap, named after the request and the pipeline. text may hold expressions.
 func echo(name, text string) *api.Pipeline {
 	GinkgoHelper()
-	return step(name, fmt.Sprintf(`
+	return scene.PipelineOf(name, fmt.Sprintf(`
 compose:
   resources:
     - id: echo
@@ -230,13 +220,7 @@ func troth(args ...string) outcome { return trothAs(cluster.Config, args...) }
 
 func trothAs(config *rest.Config, args ...string) outcome {
 	GinkgoHelper()
-	file := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
-	Expect(clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"platform": {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"user": {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
-		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "platform", AuthInfo: "user"}},
-		CurrentContext: "test",
-	}, file)).To(Succeed())
+	file := scene.Kubeconfig(config)
 	out := gbytes.NewBuffer()
 	limited, cancel := context.WithTimeout(ctx, scene.Patience)
 	defer cancel()
@@ -249,14 +233,6 @@ func (s *stage) explain(request client.Object) outcome {
 	return troth("explain", s.ID+"/"+request.GetName(), "-n", s.ID)
 }
 
-func mentions(fragments ...string) OmegaMatcher {
-	var all []OmegaMatcher
-	for _, fragment := range fragments {
-		all = append(all, ContainSubstring(fragment))
-	}
-	return And(all...)
-}
-
 func says(code int, fragments ...string) OmegaMatcher {
-	return And(HaveField("Text", mentions(fragments...)), HaveField("Code", code))
+	return And(HaveField("Text", scene.Mentions(fragments...)), HaveField("Code", code))
 }

@@ -12,7 +12,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -24,8 +23,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/troth-platform/troth/test/scene"
 )
@@ -140,12 +137,5 @@ func (s *stingyServer) adminKubeconfig(namespace string) string {
 		ObjectMeta: named("", namespace), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: "admin"}},
 	})).To(Succeed())
-	file := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
-	Expect(clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"c": {Server: s.URL, CertificateAuthorityData: s.authority()}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"c": {Token: scene.As(cluster.Client, cluster.Config, namespace, "admin").BearerToken}},
-		Contexts:       map[string]*clientcmdapi.Context{"c": {Cluster: "c", AuthInfo: "c"}},
-		CurrentContext: "c",
-	}, file)).To(Succeed())
-	return file
+	return scene.Kubeconfig(s.config(scene.As(cluster.Client, cluster.Config, namespace, "admin").BearerToken))
 }

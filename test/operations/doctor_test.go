@@ -122,7 +122,7 @@ test "$(field size)" != secret || echo "{apiVersion: v1, kind: Secret, metadata:
 		By("denying egress where pipelines run, under a manager whose pods do not start")
 		deployed := deploymentManifest()
 		s.Create(deployed)
-		s.Create(object(`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny, namespace: ` + s.ID + `}, spec: {podSelector: {}, policyTypes: [Egress]}}`))
+		s.Create(scene.Object(`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny, namespace: ` + s.ID + `}, spec: {podSelector: {}, policyTypes: [Egress]}}`))
 		finds(ctx, time.Hour, "^problem network: Namespace "+s.ID+": .*NetworkPolicy deny; kubectl apply -n "+s.ID+" -f config/network-policy",
 			"^problem manager: .*No replica is available", "^problem leader: .*No replica leads")
 		allow := &networkingv1.NetworkPolicy{}

@@ -27,7 +27,7 @@ var _ = It("tells of each state once, however often it is reconciled, and also a
 	stop := startUntilStopped(config, options)
 	DeferCleanup(func() { stop() })
 	ours := func(kind, name, rest string) client.Object {
-		return object(fmt.Sprintf("{apiVersion: platform.kratix.io/v1alpha1, kind: %s, metadata: {%s}, %s}", kind, name, rest))
+		return scene.Object(fmt.Sprintf("{apiVersion: platform.kratix.io/v1alpha1, kind: %s, metadata: {%s}, %s}", kind, name, rest))
 	}
 
 	By("bringing about every kind of event")

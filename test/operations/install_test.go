@@ -93,8 +93,8 @@ var _ = Describe("troth install, over another version", func() {
 		s.AwaitReady(settled, deleted)
 
 		DeferCleanup(removeManager)
-		retired := object("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: troth-retired, " + labelled + "}}")
-		copied := object("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: troth-copied, " + labelled + "}}")
+		retired := scene.Object("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: troth-retired, " + labelled + "}}")
+		copied := scene.Object("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: troth-copied, " + labelled + "}}")
 		installAs(ctx, "0.0.1", retired)
 		s.Create(copied)
 		Expect(cluster.Client.Patch(ctx, deployment, client.RawPatch(types.StrategicMergePatchType, []byte(`{"spec": {"replicas": 3, "template": {"spec": {"nodeSelector": {"pool": "system"},
@@ -162,7 +162,7 @@ var _ = Describe("troth install, over another version", func() {
 	It("downgrades only when told, keeps the later version's CRD, and sets the replicas that nobody chose", func(ctx SpecContext) {
 		s := scene.New(cluster.Client)
 		DeferCleanup(removeManager)
-		later := object(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: fleets.platform.troth.dev, ` + labelled + `}, spec: {group: platform.troth.dev,
+		later := scene.Object(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: fleets.platform.troth.dev, ` + labelled + `}, spec: {group: platform.troth.dev,
 			scope: Cluster, names: {kind: Fleet, plural: fleets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
 		installAs(ctx, "9.0.0", later)
 		DeferCleanup(s.Remove, later)
@@ -196,7 +196,7 @@ var _ = It("troth uninstall refuses while there are Promises, prunes nothing, le
 	destination.Spec.Agent, destination.Spec.Cleanup = &api.AgentSpec{}, api.CleanupAll
 	s.Create(destination)
 	s.Agent(destination, cluster.Config, cluster.Config)
-	loose := object(`{apiVersion: platform.kratix.io/v1alpha1, kind: Work, metadata: {name: loose, namespace: ` + s.ID + `, finalizers: [example.com/audit]}, spec: {promiseName: none, resourceName: loose,
+	loose := scene.Object(`{apiVersion: platform.kratix.io/v1alpha1, kind: Work, metadata: {name: loose, namespace: ` + s.ID + `, finalizers: [example.com/audit]}, spec: {promiseName: none, resourceName: loose,
 		workloadGroups: [{id: a, directory: ., destinationSelectors: [{source: promise, matchLabels: {scene: ` + s.ID + `}}], workloads: [{filepath: a.yaml, content: "` +
 		packed("{apiVersion: v1, kind: ConfigMap, metadata: {name: loose, namespace: "+s.ID+"}}") + `"}]}]}}`)
 	s.Create(loose)
@@ -219,7 +219,7 @@ var _ = It("troth uninstall refuses while there are Promises, prunes nothing, le
 	Expect(writes()).To(BeEmpty())
 
 	By("deleting nothing else while the manager's pod is there")
-	warm := object(`{apiVersion: v1, kind: Pod, metadata: {name: warm, namespace: ` + s.ID + `, labels: {troth.dev/pool: left}}, spec: {containers: [{name: a, image: a}]}}`)
+	warm := scene.Object(`{apiVersion: v1, kind: Pod, metadata: {name: warm, namespace: ` + s.ID + `, labels: {troth.dev/pool: left}}, spec: {containers: [{name: a, image: a}]}}`)
 	s.Create(warm)
 	files := git.Files()
 	interrupted, interrupt := context.WithCancel(ctx)

@@ -135,6 +135,6 @@ var _ = It("serves on the leader what the alerts and the dashboard ask for, and 
 	s.Remove(bad)
 	s.Remove(promise)
 	s.Remove(destination)
-	s.Remove(object("{apiVersion: platform.kratix.io/v1alpha1, kind: GitStateStore, metadata: {name: " + s.ID + "}}"))
+	s.Remove(scene.Object("{apiVersion: platform.kratix.io/v1alpha1, kind: GitStateStore, metadata: {name: " + s.ID + "}}"))
 	Eventually(second.scrape).ShouldNot(ContainSubstring(s.ID))
 })

@@ -18,7 +18,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -42,13 +41,6 @@ echo "{apiVersion: v1, kind: ConfigMap, metadata: {name: $KRATIX_OBJECT_NAME, na
 
 func inSystem(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: api.SystemNamespace, Name: name}
-}
-
-func object(document string) *unstructured.Unstructured {
-	GinkgoHelper()
-	parsed := &unstructured.Unstructured{}
-	Expect(parsed.UnmarshalJSON(scene.Raw(document).Raw)).To(Succeed())
-	return parsed
 }
 
 func read(object client.Object) error {

@@ -9,11 +9,9 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
-	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/test/scene"
 )
 
 var _ = It("delivers a burst of compositions with eleven writes each, little contention, and no event", func() {
@@ -22,9 +20,7 @@ var _ = It("delivers a burst of compositions with eleven writes each, little con
 	DeferCleanup(startUntilStopped(config, cluster.ManagerOptions()))
 	s, _ := cluster.NewScene()
 	s.Destination("dev")
-	composition := &api.Pipeline{APIVersion: api.GroupVersion.String(), Kind: api.PipelineKind, Metadata: metav1.ObjectMeta{Name: "render"}}
-	Expect(yaml.UnmarshalStrict([]byte(`compose: {resources: [{id: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${request.metadata.name}"}}}]}`), &composition.Spec)).To(Succeed())
-	s.Promise(composition)
+	s.Promise(scene.PipelineOf("render", `compose: {resources: [{id: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${request.metadata.name}"}}}]}`))
 	var all []client.Object
 	for i := range requests {
 		all = append(all, s.Request(fmt.Sprint("r", i), "{}"))

@@ -19,7 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/test/rig"
@@ -95,13 +94,6 @@ func (p *platform) request(suffix, namespace, name, spec string) *unstructured.U
 	return request
 }
 
-func step(spec string) *api.Pipeline {
-	GinkgoHelper()
-	pipeline := &api.Pipeline{APIVersion: api.GroupVersion.String(), Kind: api.PipelineKind, Metadata: metav1.ObjectMeta{Name: "step"}}
-	Expect(yaml.UnmarshalStrict([]byte(spec), &pipeline.Spec)).To(Succeed())
-	return pipeline
-}
-
 func serve(handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	DeferCleanup(server.Close)
@@ -139,8 +131,8 @@ func newPlatform() (p *platform, stopAgent func()) {
 	main := p.promise("", scene.Pipeline("render", render), scene.Pipeline("gate", gate))
 	main.Spec.Dependencies = []runtime.RawExtension{scene.Raw("{apiVersion: v1, kind: Secret, metadata: {namespace: default, name: licence}, stringData: {key: abc}}")}
 	create(p.Client, main)
-	create(p.Client, p.promise("-composed", step(composed)))
-	hooked := p.promise("-hooked", step(fmt.Sprintf(
+	create(p.Client, p.promise("-composed", scene.PipelineOf("step", composed)))
+	hooked := p.promise("-hooked", scene.PipelineOf("step", fmt.Sprintf(
 		"webhook: {sync: {url: %q}, generateSelector: true, childResources: [{apiVersion: v1, resource: configmaps, updateStrategy: {method: Recreate}}]}", serve(hook))))
 	hooked.Spec.DestinationSelectors[0].MatchLabels["environment"] = "dev"
 	create(p.Client, hooked)

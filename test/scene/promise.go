@@ -29,6 +29,14 @@ func Pipeline(name, script string) *api.Pipeline {
 	}
 }
 
+// PipelineOf is a pipeline with a spec in YAML.
+func PipelineOf(name, spec string) *api.Pipeline {
+	GinkgoHelper()
+	pipeline := &api.Pipeline{APIVersion: api.GroupVersion.String(), Kind: api.PipelineKind, Metadata: metav1.ObjectMeta{Name: name}}
+	Expect(yaml.UnmarshalStrict([]byte(spec), &pipeline.Spec)).To(Succeed())
+	return pipeline
+}
+
 // Steps are pipelines as a Promise holds them.
 func Steps(pipelines ...*api.Pipeline) []runtime.RawExtension {
 	GinkgoHelper()
@@ -47,6 +55,14 @@ func Raw(document string) runtime.RawExtension {
 	encoded, err := yaml.YAMLToJSON([]byte(document))
 	Expect(err).NotTo(HaveOccurred())
 	return runtime.RawExtension{Raw: encoded}
+}
+
+// Object is a YAML document as an object of any kind.
+func Object(document string) *unstructured.Unstructured {
+	GinkgoHelper()
+	object := &unstructured.Unstructured{}
+	Expect(object.UnmarshalJSON(Raw(document).Raw)).To(Succeed())
+	return object
 }
 
 // NewPromise describes a Promise, named as the scene, of the kind Thing, whose spec takes any field.
@@ -99,10 +115,7 @@ func (s *Scene) Respec(promise *api.Promise) {
 // NewRequest describes a Thing in the scene's namespace, with a spec in YAML.
 func (s *Scene) NewRequest(name, spec string) *unstructured.Unstructured {
 	GinkgoHelper()
-	request := &unstructured.Unstructured{}
-	document := fmt.Sprintf("{apiVersion: %[1]s.example.com/v1, kind: Thing, metadata: {namespace: %[1]s, name: %[2]s}, spec: %[3]s}", s.ID, name, spec)
-	Expect(request.UnmarshalJSON(Raw(document).Raw)).To(Succeed())
-	return request
+	return Object(fmt.Sprintf("{apiVersion: %[1]s.example.com/v1, kind: Thing, metadata: {namespace: %[1]s, name: %[2]s}, spec: %[3]s}", s.ID, name, spec))
 }
 
 // Request creates NewRequest(name, spec).

@@ -64,11 +64,16 @@ func (s *Scene) AwaitReady(objects ...client.Object) {
 // AwaitCause waits until Ready is False for a reason, with every fragment in its message.
 func (s *Scene) AwaitCause(object client.Object, reason string, fragments ...string) {
 	GinkgoHelper()
-	wanted := []OmegaMatcher{HavePrefix("False / " + reason + " / ")}
+	Eventually(s.Ready(object), Patience).Should(And(HavePrefix("False / "+reason+" / "), Mentions(fragments...)), object.GetName())
+}
+
+// Mentions matches a text that has every fragment.
+func Mentions(fragments ...string) OmegaMatcher {
+	var all []OmegaMatcher
 	for _, fragment := range fragments {
-		wanted = append(wanted, ContainSubstring(fragment))
+		all = append(all, ContainSubstring(fragment))
 	}
-	Eventually(s.Ready(object), Patience).Should(And(wanted...), object.GetName())
+	return And(all...)
 }
 
 func (s *Scene) refresh(object client.Object) error {

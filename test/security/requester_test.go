@@ -99,7 +99,7 @@ func requesterSpecs() {
 	})
 
 	It("cannot overwrite or delete a Secret by having connection details named after it", func() {
-		s.Promise(step(`
+		s.Promise(scene.PipelineOf("render", `
 compose:
   resources: [{id: one, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: one}}}]
   connectionDetails: {secretName: "${string(request.spec.secret)}", data: {host: example}}`))

@@ -20,7 +20,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/controllers/admission"
@@ -182,17 +181,9 @@ func merge(patch string) client.Patch {
 	return client.RawPatch(types.MergePatchType, scene.Raw(patch).Raw)
 }
 
-// step is a pipeline with a spec in YAML.
-func step(spec string) *api.Pipeline {
-	GinkgoHelper()
-	pipeline := &api.Pipeline{APIVersion: api.GroupVersion.String(), Kind: api.PipelineKind, Metadata: named("", "render")}
-	Expect(yaml.UnmarshalStrict([]byte(spec), &pipeline.Spec)).To(Succeed())
-	return pipeline
-}
-
 // echo is a composition whose one ConfigMap holds the request's spec.text.
 func echo() *api.Pipeline {
-	return step(`
+	return scene.PipelineOf("render", `
 compose:
   resources:
     - id: echo

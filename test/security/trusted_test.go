@@ -47,7 +47,7 @@ func trustedSpecs() {
 
 		reader := scene.Pipeline("reader", "true")
 		reader.Spec.RBAC.Permissions = []api.Permission{{ResourceNamespace: "*", PolicyRule: rule("", "secrets", "get")}}
-		promise := s.NewPromise(step(fmt.Sprintf("webhook: {sync: {url: %q, secretRef: {namespace: %s, name: private}}}", hook.URL, s.other)))
+		promise := s.NewPromise(scene.PipelineOf("render", fmt.Sprintf("webhook: {sync: {url: %q, secretRef: {namespace: %s, name: private}}}", hook.URL, s.other)))
 		promise.Spec.Workflows.Promise.Configure = scene.Steps(reader)
 		s.createAs(author, promise)
 		Eventually(may).WithArguments(inside(s.jobs.Succeed(promise, 1)), "get", "secrets", s.other).Should(BeTrue())

@@ -35,7 +35,7 @@ var _ = Describe("a composition", func() {
 	BeforeEach(func() { s = newStage() })
 
 	It("passes what a worker has into another object and the status, follows it, and then rests", func() {
-		s.Promise(step("render", pair))
+		s.Promise(scene.PipelineOf("render", pair))
 		request := s.Request("one", "{size: small, backups: true}")
 		s.AwaitReady(request)
 		first := s.configMap("config")()
@@ -60,7 +60,7 @@ var _ = Describe("a composition", func() {
 	})
 
 	It("withdraws nothing while its worker is silent, and removes in order", func() {
-		s.Promise(step("render", pair))
+		s.Promise(scene.PipelineOf("render", pair))
 		request := s.Request("one", "{size: small, backups: true}")
 		s.AwaitReady(request)
 		uid, folder := string(s.configMap("config")().UID), s.Folder("dev", "one", "render")
@@ -84,7 +84,7 @@ var _ = Describe("a composition", func() {
 	})
 
 	It("says what a request lacks, and recovers", func() {
-		s.Promise(step("render", pair))
+		s.Promise(scene.PipelineOf("render", pair))
 		request := s.Request("one", "{backups: true}")
 		s.AwaitCause(request, api.PipelineFailedReason, "spec.workflows.resource.configure[0].spec.compose.resources[0].template.data.size")
 		s.Patch(request, `{"spec": {"size": "small"}}`)
@@ -93,14 +93,14 @@ var _ = Describe("a composition", func() {
 
 	It("says that a Destination needs an agent, and is deleted without one", func() {
 		s.Destination("bare")
-		s.Promise(step("render", pair+"\n  destinationSelectors: [{matchLabels: {environment: '${request.spec.place}'}}]"))
+		s.Promise(scene.PipelineOf("render", pair+"\n  destinationSelectors: [{matchLabels: {environment: '${request.spec.place}'}}]"))
 		request := s.Request("one", "{size: small, backups: true, place: bare}")
 		s.AwaitCause(request, api.AgentRequiredReason, s.ID+"-bare", "troth worker join")
 		s.Remove(request)
 	})
 
 	It("publishes a worker's Secret as connection details, and nowhere else", func(ctx SpecContext) {
-		s.Promise(step("connect", `
+		s.Promise(scene.PipelineOf("connect", `
 compose:
   resources: [{id: login, externalRef: {apiVersion: v1, kind: Secret, metadata: {name: login}}}]
   connectionDetails: {data: {password: "${string(base64.decode(login.data.password))}"}}`))
@@ -124,14 +124,14 @@ compose:
 	})
 
 	It("is ready before a container after it runs, which reads its status", func() {
-		s.Promise(step("render", pair), scene.Pipeline("notify", `echo "told: $(field configUID)" > /kratix/metadata/status.yaml`))
+		s.Promise(scene.PipelineOf("render", pair), scene.Pipeline("notify", `echo "told: $(field configUID)" > /kratix/metadata/status.yaml`))
 		request := s.Request("one", "{size: small, backups: true}")
 		s.AwaitReady(request)
 		Expect(status(request)()).To(HaveKeyWithValue("told", string(s.configMap("config")().UID)))
 	})
 
 	It("reads the status of a container before it", func() {
-		s.Promise(scene.Pipeline("lease", `echo "lease: for-$(field size)" > /kratix/metadata/status.yaml`), step("render",
+		s.Promise(scene.Pipeline("lease", `echo "lease: for-$(field size)" > /kratix/metadata/status.yaml`), scene.PipelineOf("render",
 			`compose: {resources: [{id: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {lease: "${request.status.lease}"}}}]}`))
 		request := s.Request("one", "{size: small}")
 		s.AwaitReady(request)
@@ -141,11 +141,11 @@ compose:
 	})
 
 	It("keeps its objects when its pipeline is renamed", func() {
-		promise := s.Promise(step("render", pair))
+		promise := s.Promise(scene.PipelineOf("render", pair))
 		request := s.Request("one", "{size: small, backups: true}")
 		s.AwaitReady(request)
 		config, backup := s.configMap("config")().UID, s.configMap("backup")().UID
-		promise.Spec.Workflows.Resource.Configure = scene.Steps(step("make", pair))
+		promise.Spec.Workflows.Resource.Configure = scene.Steps(scene.PipelineOf("make", pair))
 		s.Respec(promise)
 		Eventually(s.git.Files).Should(And(HaveKey(s.Folder("dev", "one", "make")+"backup.yaml"), Not(HaveKey(HavePrefix(s.Folder("dev", "one", "render"))))))
 		s.AwaitReady(request)
@@ -155,7 +155,7 @@ compose:
 
 	It("can be a Promise's own", func() {
 		promise := s.NewPromise()
-		promise.Spec.Workflows.Promise.Configure = scene.Steps(step("base",
+		promise.Spec.Workflows.Promise.Configure = scene.Steps(scene.PipelineOf("base",
 			`compose: {resources: [{id: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: base, namespace: "${request.metadata.name}"}}}]}`))
 		s.Create(promise)
 		s.AwaitReady(promise)
@@ -168,7 +168,7 @@ compose:
 		preview := s.NewDestination("preview")
 		preview.Labels[api.DryRunLabel] = "true"
 		s.Create(preview)
-		s.Promise(step("render", pair))
+		s.Promise(scene.PipelineOf("render", pair))
 		run := &api.DryRun{ObjectMeta: s.named("try"), Spec: api.DryRunSpec{
 			PromiseRef: api.PromiseReference{Name: s.ID}, ResourceRequestRef: api.DryRunTarget{Name: "one"}, Resource: scene.Raw("{size: small, backups: true}"),
 		}}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/test/scene"
 )
 
 // slowDeletions is a policy engine that refuses updates of requests until a deletion has begun, and admits that only once told to.
@@ -57,7 +58,7 @@ func (s *stage) slowDeletions() (admit func()) {
 
 var _ = It("leaves nothing of a request whose deletion began before it had its finalizer", func(ctx SpecContext) {
 	s := newStage()
-	s.AwaitReady(s.Promise(step("render", pair)))
+	s.AwaitReady(s.Promise(scene.PipelineOf("render", pair)))
 	admit := s.slowDeletions()
 	const spec = "{size: small, backups: false}"
 	Eventually(func() error { return cluster.Client.Create(ctx, s.NewRequest("probe", spec), client.DryRunAll) }).Should(MatchError(ContainSubstring("slow.example.com")))

@@ -15,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/test/rig"
@@ -53,14 +52,6 @@ func newStage() *stage {
 }
 
 func (s *stage) startAgent() { s.stopAgent = s.Agent(s.destination, cluster.Config, cluster.Config) }
-
-// step is a pipeline with a spec in YAML.
-func step(name, spec string) *api.Pipeline {
-	GinkgoHelper()
-	pipeline := &api.Pipeline{APIVersion: api.GroupVersion.String(), Kind: api.PipelineKind, Metadata: metav1.ObjectMeta{Name: name}}
-	Expect(yaml.UnmarshalStrict([]byte(spec), &pipeline.Spec)).To(Succeed())
-	return pipeline
-}
 
 func (s *stage) named(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: s.ID, Name: name}

@@ -77,7 +77,7 @@ func (h *hook) calls() []syncRequest {
 }
 
 func (h *hook) step(method api.UpdateMethod, more string) *api.Pipeline {
-	return step("hook", fmt.Sprintf("webhook: {sync: {url: %q}, childResources: [{apiVersion: v1, resource: configmaps, updateStrategy: {method: %s}}], %s}", h.url, method, more))
+	return scene.PipelineOf("hook", fmt.Sprintf("webhook: {sync: {url: %q}, childResources: [{apiVersion: v1, resource: configmaps, updateStrategy: {method: %s}}], %s}", h.url, method, more))
 }
 
 func child(size string) string {
@@ -232,7 +232,7 @@ var _ = Describe("a hook", func() {
 
 	It("with no children needs no worker", func() {
 		s.stopAgent()
-		s.Promise(step("hook", fmt.Sprintf("webhook: {sync: {url: %q}}", serve(func(syncRequest) string { return "status: {phase: Up}" }).url)))
+		s.Promise(scene.PipelineOf("hook", fmt.Sprintf("webhook: {sync: {url: %q}}", serve(func(syncRequest) string { return "status: {phase: Up}" }).url)))
 		request := s.Request("one", "{}")
 		s.AwaitReady(request)
 		Expect(status(request)()).To(HaveKeyWithValue("phase", "Up"))
