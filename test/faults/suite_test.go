@@ -26,7 +26,16 @@ func TestMain(m *testing.M) {
 
 func TestFaults(t *testing.T) { rig.RunSuite(t, "faults") }
 
-var _ = Describe("the campaign", Ordered, ContinueOnFailure, func() {
+var _ = Describe("the campaign", func() {
+	// With both fail-fast and ContinueOnFailure, Ginkgo never runs the clean-up of BeforeAll, and the servers outlive the suite.
+	if suite, _ := GinkgoConfiguration(); suite.FailFast {
+		Describe("until a history fails", Ordered, campaign)
+	} else {
+		Describe("to the last history", Ordered, ContinueOnFailure, campaign)
+	}
+})
+
+func campaign() {
 	var (
 		shared         *platform
 		played, failed int
@@ -53,7 +62,7 @@ var _ = Describe("the campaign", Ordered, ContinueOnFailure, func() {
 			fmt.Printf("%6d  %s\n", shared.traps.hits[kind], kind.name)
 		}
 	})
-})
+}
 
 func setting(variable string, otherwise int64) int64 {
 	if os.Getenv(variable) == "" {
