@@ -2,12 +2,12 @@ package console
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/request"
 	"github.com/troth-platform/troth/internal/trace"
 )

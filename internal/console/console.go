@@ -20,10 +20,10 @@ import (
 
 const (
 	// pageTimeout bounds the calls behind one page, of which maxPages are made at once. Others wait their turn.
-	pageTimeout  = 30 * time.Second
-	maxPages     = 16
+	pageTimeout = 30 * time.Second
+	maxPages    = 16
 	// maxRedraws is the same for event streams, so that they cannot keep pages waiting.
-	maxRedraws = 8
+	maxRedraws   = 8
 	maxPostBytes = 8 << 20
 	// A user's client is kept for clientLife, with what it has learnt of the API's kinds.
 	clientLife = time.Minute
@@ -48,9 +48,9 @@ type server struct {
 	provider *signin.Provider
 	csrf     string
 	// clients are by bearer token.
-	clients *utilcache.LRUExpireCache
+	clients                *utilcache.LRUExpireCache
 	pageTurns, redrawTurns *semaphore.Weighted
-	streams streams
+	streams                streams
 }
 
 // Listen refuses to offer a console with no sign-in to other machines.

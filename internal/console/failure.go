@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
 	"unicode/utf8"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/troth-platform/troth/internal/catalog"
+	"github.com/troth-platform/troth/internal/console/form"
 	"github.com/troth-platform/troth/internal/console/signin"
 	"github.com/troth-platform/troth/internal/request"
 )

@@ -1,20 +1,22 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"crypto/subtle"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
 	"github.com/troth-platform/troth/internal/caller"
 	"github.com/troth-platform/troth/internal/catalog"
 	"github.com/troth-platform/troth/internal/console/signin"
+	"github.com/troth-platform/troth/lib/names"
 )
 
 const (

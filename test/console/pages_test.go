@@ -8,6 +8,11 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/internal/request"
+	"github.com/troth-platform/troth/test/scene"
 )
 
 const markup = `<img src=x onerror=alert(1)>`

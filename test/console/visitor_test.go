@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -16,6 +17,7 @@ import (
 	"github.com/PuerkitoBio/goquery"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"sigs.k8s.io/kustomize/api/provider"
 )
 
 // visitor keeps cookies, follows redirects, and posts forms as a browser does.
@@ -112,7 +114,9 @@ func (p *page) find(selector string) *goquery.Selection {
 func named(name string) string { return fmt.Sprintf("[name=%q]", name) }
 
 // button selects one of those that reshape a form.
-func button(verb, input string) string { return fmt.Sprintf(`button[name=":%s"][value=%q]`, verb, input) }
+func button(verb, input string) string {
+	return fmt.Sprintf(`button[name=":%s"][value=%q]`, verb, input)
+}
 
 func (p *page) value(name string) string {
 	GinkgoHelper()

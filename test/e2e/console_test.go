@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -14,6 +15,15 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
+	"github.com/troth-platform/troth/internal/install"
+	"github.com/troth-platform/troth/lib/programs"
+	"github.com/troth-platform/troth/test/identity"
 )
 
 var _ = It("installs a console that has no rights, keeps it through an upgrade, and removes it", Label("console"), func(ctx SpecContext) {

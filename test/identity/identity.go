@@ -2,6 +2,7 @@
 package identity
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/rsa"
 	"encoding/json"

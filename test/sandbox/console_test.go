@@ -4,6 +4,7 @@ package sandbox_test
 
 import (
 	"regexp"
+	"time"
 
 	"github.com/chromedp/chromedp/kb"
 	. "github.com/onsi/ginkgo/v2"
@@ -30,7 +31,9 @@ var _ = Describe("the sandbox's console, in a browser", Ordered, func() {
 		Eventually(tab.Text(selector)).Should(shown)
 		Expect(tab.Eval("window.same")).To(Equal("true"))
 	}
-	size := func() string { return s.kubectl("platform", "get", "postgresql/orders", "--output=jsonpath={.spec.size}") }
+	size := func() string {
+		return s.kubectl("platform", "get", "postgresql/orders", "--output=jsonpath={.spec.size}")
+	}
 
 	It("says what to do on an empty platform", func() {
 		for name, advice := range map[string]string{"": "The platform offers nothing yet", "requests": "no request", "promises": "No Promises yet", "lost": "There is no such page"} {

@@ -60,11 +60,11 @@ func (s sandbox) apply(cluster, manifests string) {
 // refuseServices has a worker reject those with "refused" in their names.
 func (s sandbox) refuseServices(worker string) {
 	GinkgoHelper()
-		s.apply(worker, noMoreDatabases)
-		Eventually(func() string {
-			output, _ := try(kubectlPath, "--kubeconfig", s.path(worker+".kubeconfig"), "create", "service", "clusterip", "refused", "--tcp=80", "--dry-run=server")
-			return output
-		}).Should(ContainSubstring("this worker is full"))
+	s.apply(worker, noMoreDatabases)
+	Eventually(func() string {
+		output, _ := try(kubectlPath, "--kubeconfig", s.path(worker+".kubeconfig"), "create", "service", "clusterip", "refused", "--tcp=80", "--dry-run=server")
+		return output
+	}).Should(ContainSubstring("this worker is full"))
 }
 
 func sample(name string) string {
