@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -23,6 +23,9 @@ const (
 	// The widths are a laptop's and a phone's.
 	wide, narrow, height = 1280, 375, 720
 )
+
+// expected is no complaint: a page may rightly have a status such as 404, and a spec may kill the server.
+var expected = regexp.MustCompile(`^Failed to load resource: (the server responded with a status of 4|net::ERR_(CONNECTION_|INCOMPLETE_|EMPTY_))`)
 
 // Tab is the only one of a browser.
 type Tab struct {
@@ -49,8 +52,7 @@ func Start() *Tab {
 	messages := chromedp.Console(ctx)
 	go func() {
 		for message, err := range messages {
-			// A page may rightly have a status such as 404.
-			if err == nil && !strings.Contains(message.Text, "the server responded with a status of 4") {
+			if err == nil && !expected.MatchString(message.Text) {
 				t.mu.Lock()
 				t.complaints = append(t.complaints, message.Text)
 				t.mu.Unlock()

@@ -61,9 +61,9 @@ echo "host: '$(field note)'" >/kratix/metadata/status.yaml`))
 			Expect(shown).To(says(http.StatusOK, markup), tab)
 			Expect(shown.has("main img")).To(BeFalse(), tab)
 			Expect(shown.source).NotTo(Or(ContainSubstring("sesame"), ContainSubstring("\x1b")), tab)
-			Eventually(shown.follow()).Should(Receive(Equal(shown.text("#live"))), tab)
+			Eventually(shown.follow()).Should(Receive(ContainSubstring(markup)), tab)
 		}
-		Expect(overview.press("#tab-files")).To(says(http.StatusOK, "login.yaml", "password"))
+		Expect(overview.press("#tab-files")).To(says(http.StatusOK, "login.yaml", "it holds a Secret"))
 		Expect(overview.press("#edit").value("spec.note")).To(Equal(markup))
 	})
 

@@ -16,7 +16,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/kustomize/api/provider"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/test/identity"
@@ -88,7 +87,7 @@ var _ = Describe("a console with sign-in", Ordered, func() {
 		red := as("red", redSpace)
 		Expect(red.open("/requests").texts("tbody th")).To(ConsistOf("ledger"))
 		files := red.open(path() + "?tab=files")
-		Expect(files).To(says(http.StatusOK, secretNote, "password"))
+		Expect(files).To(says(http.StatusOK, secretNote, "it holds a Secret"))
 		Expect(files.source).NotTo(ContainSubstring("pass-"))
 		Eventually(red.open(path()).follow()).Should(Receive(ContainSubstring(secretNote)))
 		for _, target := range []string{"/promises", "/workers", "/stores"} {

@@ -17,7 +17,6 @@ import (
 	"github.com/PuerkitoBio/goquery"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"sigs.k8s.io/kustomize/api/provider"
 )
 
 // visitor keeps cookies, follows redirects, and posts forms as a browser does.

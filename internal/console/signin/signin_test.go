@@ -46,7 +46,8 @@ var _ = Describe("a jar", func() {
 		Expect(j.get(from(cookies), sessionCookie, &read)).To(BeTrue())
 		Expect(read).To(Equal(large))
 		Expect(put("small", cookies...)).To(HaveExactElements(HaveField("MaxAge", BeNumerically(">", 0)), HaveField("MaxAge", -1), HaveField("MaxAge", -1), HaveField("MaxAge", -1)))
-		Expect(put(large + large)).Error().To(MatchError(ContainSubstring("fewer groups")))
+		_, err = put(large + large)
+		Expect(err).To(MatchError(ContainSubstring("fewer groups")))
 	})
 
 	It("reads nothing that has been changed, or was made for another purpose", func() {
