@@ -38,7 +38,7 @@ func (w *Writer) Run(ctx context.Context) {
 			if err = w.write(ctx, batch); err != nil {
 				continue
 			}
-			w.gather(ctx, min(time.Since(began), maxGatherGap))
+			w.gather(ctx, time.Since(began))
 		} else if due || err != nil {
 			if err = w.backend.Check(ctx); err != nil {
 				w.publish(ctx, err, nil)
@@ -53,26 +53,6 @@ func (w *Writer) Run(ctx context.Context) {
 		}
 		if due {
 			nextPoll = time.Now().Add(w.options.PollInterval)
-		}
-	}
-}
-
-// gather lets a burst's changes collect, since a write costs the server much the same for one as for hundreds.
-// It waits only if a change came during the last write, and only while each follows the last within gap.
-func (w *Writer) gather(ctx context.Context, gap time.Duration) {
-	if len(w.wake) == 0 || w.foreign {
-		return
-	}
-	defer w.signal()
-	for limit := time.After(min(maxGatherGaps*gap, maxGather)); ; {
-		select {
-		case <-w.wake:
-		case <-time.After(gap):
-			return
-		case <-limit:
-			return
-		case <-ctx.Done():
-			return
 		}
 	}
 }

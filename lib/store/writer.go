@@ -12,11 +12,6 @@ const (
 	defaultRetryInterval = 250 * time.Millisecond
 	// maxRetryFactor takes the default RetryInterval to 10 s.
 	maxRetryFactor = 40
-	// In a burst, the next write waits for a pause as long as the last one took or maxGatherGap,
-	// and for at most maxGatherGaps of those, or maxGather.
-	maxGatherGap  = 500 * time.Millisecond
-	maxGatherGaps = 10
-	maxGather     = 2 * time.Second
 )
 
 // Options tune a Writer. The callbacks run on Run's goroutine with no lock held:

@@ -63,7 +63,7 @@ echo "host: '$(field note)'" >/kratix/metadata/status.yaml`))
 			Expect(shown.source).NotTo(Or(ContainSubstring("sesame"), ContainSubstring("\x1b")), tab)
 			Eventually(shown.follow()).Should(Receive(ContainSubstring(markup)), tab)
 		}
-		Expect(overview.press("#tab-files")).To(says(http.StatusOK, "login.yaml", "it holds a Secret"))
+		Expect(overview.press("#tab-files")).To(says(http.StatusOK, "login.yaml", "password: (redacted)"))
 		Expect(overview.press("#edit").value("spec.note")).To(Equal(markup))
 	})
 
@@ -91,7 +91,7 @@ echo "host: '$(field note)'" >/kratix/metadata/status.yaml`))
 
 	It("approves only the spec that was shown", func() {
 		request := s.Request("db", "{owner: shop, size: large, replicas: 6}")
-		s.AwaitCause(request, api.AwaitingApprovalReason)
+		Eventually(s.Ready(request)).Should(ContainSubstring(api.AwaitingApprovalReason))
 		confirmation := v.open(pathOf(s, request)).press("#approve")
 		Expect(confirmation).To(says(http.StatusOK, "replicas: 6"))
 		s.Patch(request, `{"spec": {"replicas": 9}}`)

@@ -98,7 +98,7 @@ var _ = Describe("a console with sign-in", Ordered, func() {
 		DeferCleanup(s.Remove, made)
 		shown := red.open("/").press(".offer a").fill("metadata.name", "made").fill("spec.owner", "red").press("#submit")
 		shown = shown.press("#edit").fill("spec.size", "large").fill("spec.replicas", "9").press("#submit").press("#save")
-		s.AwaitCause(made, api.AwaitingApprovalReason)
+		Eventually(s.Ready(made)).Should(ContainSubstring(api.AwaitingApprovalReason))
 		Expect(red.open(shown.url.Path).has("#approve")).To(BeFalse())
 		Expect(red.open(shown.url.Path + "/approve").press("#confirm").Status).To(BeElementOf(http.StatusForbidden, http.StatusConflict))
 		Expect(s.Status(made).Troth.Approval.Approver).To(BeEmpty())

@@ -67,8 +67,9 @@ var _ = Describe("the sandbox's console, in a browser", Ordered, func() {
 		Expect(s.kubectl("worker-1", "get", "statefulsets", "--all-namespaces")).To(ContainSubstring("orders"))
 		Expect(tab.Text("#live")()).To(ContainSubstring("worker-1"))
 		tab.Inspect("request")
-		for _, view := range []string{"logs", "files", "yaml"} {
+		for view, shown := range map[string]string{"logs": "256Mi of memory", "files": "kind: StatefulSet", "yaml": "size: small"} {
 			tab.Follow("#tab-" + view)
+			Expect(tab.Text("pre")()).To(ContainSubstring(shown))
 			tab.Inspect("request-" + view)
 		}
 	})

@@ -76,6 +76,7 @@ func render(_ context.Context, _ sdk.Run, wanted request) (sdk.Result, error) {
 	}
 	// A StatefulSet's claim template can never change, so the first run's storage stays.
 	plan.Storage = cmp.Or(wanted.Status.Storage, plan.Storage)
+	fmt.Printf("Writing %s with %s of CPU, %s of memory and %s of storage\n", plan.Name, plan.CPU, plan.Memory, plan.Storage)
 
 	var objects bytes.Buffer
 	err := template.Must(template.New("server").Parse(manifests)).Execute(&objects, plan)
