@@ -43,7 +43,7 @@ func (v *visit) workers() (err error) {
 	if page.Pager, err = v.pageFrom(&list, workersShown); err != nil {
 		return err
 	}
-	described, err := join.Describe(v.ctx, v.client, list.Items)
+	described, err := join.ListOf(v.ctx, v.client, list.Items)
 	if err != nil {
 		return err
 	}

@@ -1,15 +1,17 @@
-package store
+package store_test
 
 import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/troth-platform/troth/lib/store"
 )
 
 var _ = DescribeTable("a burst's changes gather",
 	func(took, gap, limit int) {
-		gotGap, gotLimit := gatherTimes(time.Duration(took) * time.Millisecond)
+		gotGap, gotLimit := store.GatherTimes(time.Duration(took) * time.Millisecond)
 		Expect([]int64{gotGap.Milliseconds(), gotLimit.Milliseconds()}).To(Equal([]int64{int64(gap), int64(limit)}))
 	},
 	Entry("briefly for a quick store", 50, 50, 500),

@@ -134,7 +134,7 @@ var _ = Describe("a console with sign-in", Ordered, func() {
 			":uid": {review.value(":uid")}, ":start": {review.value(":start")}, ":reviewed": {review.value(":reviewed")},
 			":step": {"save"}, ":generation": {"1"}, "spec.size": {"large"},
 		}
-		for _, token := range []string{blue.open("/").value(":csrf"), review.value(":csrf")} {
+		for _, token := range []string{blue.open("/new/thing").value(":csrf"), review.value(":csrf")} {
 			values.Set(":csrf", token)
 			for _, action := range []string{"edit", "rerun", "pause", "resume", "approve", "delete"} {
 				Expect(blue.post(path()+"/"+action, values).Status).To(BeElementOf(http.StatusForbidden, http.StatusNotFound), action)

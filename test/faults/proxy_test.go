@@ -17,7 +17,6 @@ import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 	"k8s.io/client-go/rest"
 
 	"github.com/troth-platform/troth/test/scene"

@@ -78,8 +78,8 @@ func List(ctx context.Context, clusters Clusters) ([]Worker, error) {
 	return describe(ctx, s.platform, destinations.Items, placements)
 }
 
-// Describe is List for a few Destinations. It reads the API server's cache, which picks their placements out of a large fleet's quickly.
-func Describe(ctx context.Context, platform client.Reader, destinations []api.Destination) ([]Worker, error) {
+// ListOf is List for a few Destinations. It reads the API server's cache, which picks their placements out of a large fleet's quickly.
+func ListOf(ctx context.Context, platform client.Reader, destinations []api.Destination) ([]Worker, error) {
 	if len(destinations) == 0 {
 		return nil, nil
 	}
