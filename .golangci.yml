@@ -67,8 +67,8 @@ linters:
     rules:
       # Ginkgo and Gomega are made to be dot-imported.
       - {linters: [revive, staticcheck], text: "dot.imports", path: "(_test\\.go$|^test/)"}
-      # Tests use seeded randomness and made-up credentials.
-      - {linters: [gosec], text: "G404|G101", path: "(_test\\.go$|^test/)"}
+      # Tests use seeded randomness and made-up credentials, and their OIDC provider redirects wherever it is told.
+      - {linters: [gosec], text: "G404|G101|G710", path: "(_test\\.go$|^test/)"}
 formatters:
   enable: [gofmt, goimports]
   settings:

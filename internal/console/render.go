@@ -110,7 +110,7 @@ func (v *visit) show(status int, name, title string, data any) (err error) {
 	_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(pageTimeout)) // Without it such a browser only holds its own connection.
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
-	_, _ = io.WriteString(v.w, string(page)) //nolint:gosec // It is escaped. A browser that has gone needs no error page.
+	_, _ = io.WriteString(v.w, string(page)) // A browser that has gone needs no error page.
 	return nil
 }
 

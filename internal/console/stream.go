@@ -174,7 +174,7 @@ func (v *visit) send(event string, data template.HTML) error {
 	if err := encoder.Encode(data); err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintf(v.w, "retry: 1000\nevent: %s\ndata: %s\n", event, &text); err != nil { //nolint:gosec // It is no page.
+	if _, err := fmt.Fprintf(v.w, "retry: 1000\nevent: %s\ndata: %s\n", event, &text); err != nil {
 		return err
 	}
 	return cmp.Or(control.Flush(), control.SetWriteDeadline(time.Time{}))

@@ -160,7 +160,7 @@ func (v *visit) goTo(path, notice string) error {
 	if notice != "" {
 		v.setCookie(noticeCookie, url.QueryEscape(strings.ToValidUTF8(notice[:min(len(notice), maxNoticeBytes)], "")), time.Minute)
 	}
-	http.Redirect(v.w, v.r, path, http.StatusSeeOther) //nolint:gosec // Each caller gives a path of the console's.
+	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
 	return nil
 }
 

@@ -6,7 +6,7 @@ import (
 )
 
 var _ = DescribeTable("the garbage that may gather beside a live heap",
-	func(liveMiB, percent int) { Expect(gcPercent(uint64(liveMiB) << 20)).To(Equal(percent)) }, //nolint:gosec // None is negative.
+	func(liveMiB, percent int) { Expect(gcPercent(uint64(liveMiB) << 20)).To(Equal(percent)) },
 	Entry("before the first collection", 0, 200),
 	Entry("twice a small one", 20, 200),
 	Entry("the allowance, for a middling one", 80, 80),

@@ -61,7 +61,7 @@ func newPlatform() *scene.Scene {
 }
 
 // offerDatabase serves the schema in testdata. A request with more than 5 replicas needs approval.
-func offerDatabase(s *scene.Scene, pipeline *api.Pipeline) *api.Promise {
+func offerDatabase(s *scene.Scene, pipeline *api.Pipeline) {
 	GinkgoHelper()
 	promise := s.NewPromise(pipeline)
 	var crd apiextensionsv1.CustomResourceDefinition
@@ -73,7 +73,6 @@ func offerDatabase(s *scene.Scene, pipeline *api.Pipeline) *api.Promise {
 	Expect(yaml.UnmarshalStrict([]byte("approval: {when: request.spec.replicas > 5, message: Ask the database team}"), &promise.Spec)).To(Succeed())
 	s.Create(promise)
 	s.AwaitReady(promise)
-	return promise
 }
 
 // composition delivers a request's note, and a Secret.

@@ -174,7 +174,7 @@ func (p *page) press(selector string) *page {
 // follow gives the text of each page that a page's stream sends, and is closed when that ends.
 func (p *page) follow() <-chan string {
 	GinkgoHelper()
-	listening, cancel := context.WithCancel(ctx)
+	listening, cancel := context.WithCancel(ctx) //nolint:gosec // DeferCleanup calls it.
 	DeferCleanup(cancel)
 	response, err := p.visitor.Do(p.visitor.request(http.MethodGet, p.find("#live").AttrOr("data-stream", ""), nil).WithContext(listening)) //nolint:bodyclose // The reader does.
 	Expect(err).NotTo(HaveOccurred())

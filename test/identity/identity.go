@@ -24,8 +24,9 @@ import (
 )
 
 const (
-	// ClientID is the audience that the API server accepts, and UserPrefix starts its name for each user.
-	ClientID   = "kubernetes"
+	// ClientID is the audience that the API server accepts.
+	ClientID = "kubernetes"
+	// UserPrefix starts the API server's name for each user.
 	UserPrefix = "oidc:"
 	keyID      = "only"
 )

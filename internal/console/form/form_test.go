@@ -2,7 +2,6 @@ package form
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net/url"
@@ -184,7 +183,7 @@ var _ = It("gives any request back exactly, if nothing is touched", func() {
 		start := Content{Fields: map[string]any{"spec": map[string]any{"x": randomValue(random, &root.Fields[0].Fields[0])}}}
 		values := posted(Edit(root, start, nil))
 		f := Edit(root, must(ParseContent(start.String())), values)
-		schema := fmt.Sprintf("%s", must(json.Marshal(root)))
+		schema := string(must(json.Marshal(root)))
 		Expect(f.Read().String()).To(Equal(start.String()), schema)
 		Expect(f.Troubled()).To(BeEmpty(), "%s for %s", start, schema)
 		Expect(len(values)).To(BeNumerically("<", 10000))
