@@ -9,6 +9,7 @@ import (
 
 	"github.com/troth-platform/troth/internal/caller"
 	"github.com/troth-platform/troth/internal/catalog"
+	"github.com/troth-platform/troth/lib/kube"
 )
 
 const (
@@ -49,8 +50,31 @@ type Page struct {
 	Next *Cursor
 }
 
-// Browse reads one page, at a cost that does not grow with the number of requests. offers must be in order of name.
-func Browse(ctx context.Context, c *caller.Client, offers []catalog.Offer, filter Filter, at Cursor) (page Page) {
+// Browse reads one page. A search that has a whole name finds it on the first, however long the list. offers must be in order of name.
+func Browse(ctx context.Context, c *caller.Client, offers []catalog.Offer, filter Filter, at Cursor) Page {
+	page := scan(ctx, c, offers, filter, at)
+	name := strings.ToLower(filter.Text)
+	if at != (Cursor{}) || page.Next == nil || CheckName(name) != nil {
+		return page
+	}
+	var named []Summary
+	for i := range offers {
+		if offer := &offers[i]; offer.Kind != "" && len(named) < PageLength {
+			// A later page reports a kind that cannot be read.
+			read, _, _ := summariesFrom(ctx, c, AddressOf(offer, filter.Namespace, ""), "", client.MatchingFields{"metadata.name": name}, kube.FromServerCache())
+			named = append(named, slices.DeleteFunc(read, func(summary Summary) bool { return !filter.passes(&summary) })...)
+		}
+	}
+	named = named[:min(len(named), PageLength)]
+	others := slices.DeleteFunc(page.Items, func(summary Summary) bool {
+		return slices.ContainsFunc(named, func(one Summary) bool { return one.Ref == summary.Ref && one.Namespace == summary.Namespace })
+	})
+	page.Items = slices.Concat(named, others)
+	return page
+}
+
+// scan goes through the requests in order, at a cost that does not grow with their number.
+func scan(ctx context.Context, c *caller.Client, offers []catalog.Offer, filter Filter, at Cursor) (page Page) {
 	for i := range offers {
 		offer := &offers[i]
 		if offer.Kind == "" || offer.Name < at.Offer {

@@ -16,6 +16,7 @@ import (
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/caller"
 	"github.com/troth-platform/troth/internal/request"
+	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/pipelines"
 	"github.com/troth-platform/troth/pipelines/container/local"
 )
@@ -68,7 +69,7 @@ func Kept(ctx context.Context, c *caller.Client, s *request.Subject) (runs []Run
 		}
 	} else {
 		var jobs batchv1.JobList
-		if err := c.List(ctx, &jobs, client.InNamespace(record.Namespace), client.MatchingLabelsSelector{Selector: selectorOf(ids)}); err != nil {
+		if err := c.List(ctx, &jobs, client.InNamespace(record.Namespace), client.MatchingLabelsSelector{Selector: selectorOf(ids)}, kube.FromServerCache()); err != nil {
 			return nil, err
 		}
 		for _, job := range jobs.Items {

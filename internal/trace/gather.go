@@ -19,6 +19,7 @@ import (
 	"github.com/troth-platform/troth/internal/catalog"
 	"github.com/troth-platform/troth/internal/request"
 	"github.com/troth-platform/troth/internal/runlog"
+	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/lib/manifest"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/lib/workload"
@@ -122,7 +123,7 @@ func (s *Seen) readWorks(ctx context.Context, c *caller.Client) error {
 	var found []api.Work
 	for _, namespace := range sets.List(sets.New(home, cmp.Or(s.Subject.Status.Troth.Workflow.Namespace, home))) {
 		var works api.WorkList
-		if err := c.List(ctx, &works, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: parsed}); err != nil {
+		if err := c.List(ctx, &works, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: parsed}, kube.FromServerCache()); err != nil {
 			return err
 		}
 		// Namesakes from other namespaces may share a pipelineNamespace.
@@ -136,7 +137,7 @@ func (s *Seen) readWorks(ctx context.Context, c *caller.Client) error {
 
 func (s *Seen) readPlacements(ctx context.Context, c *caller.Client, work *api.Work) {
 	var placements api.WorkPlacementList
-	s.LeftOut.Note(PlacementsPart, c.List(ctx, &placements, client.InNamespace(work.Namespace), client.MatchingLabels{api.WorkLabel: names.Label(work.Name)}))
+	s.LeftOut.Note(PlacementsPart, c.List(ctx, &placements, client.InNamespace(work.Namespace), client.MatchingLabels{api.WorkLabel: names.Label(work.Name)}, kube.FromServerCache()))
 	s.Placements = append(s.Placements, placements.Items...)
 }
 

@@ -97,6 +97,12 @@ func (c Clients) ListRecent(ctx context.Context, list client.ObjectList, options
 	return err
 }
 
+// FromServerCache has a list answered from the API server's memory, like ListRecent, for a reader that has written nothing.
+// It may lack changes of the last moment.
+func FromServerCache() client.ListOption {
+	return &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+}
+
 func (c Clients) kindOf(object runtime.Object) schema.GroupKind {
 	kind, _ := c.GroupVersionKindFor(object)
 	return kind.GroupKind()

@@ -122,6 +122,19 @@ echo "host: '$(field note)'" >/kratix/metadata/status.yaml`))
 		Expect(second.press("tbody a")).To(says(http.StatusOK, "Ask the database team"))
 	})
 
+	It("is found by its whole name, beyond what one page of a search reads", func() {
+		DeferCleanup(func() {
+			Expect(s.Client.DeleteAllOf(ctx, s.NewRequest("any", "{}"), client.InNamespace(s.ID))).To(Succeed())
+			Eventually(v.open).WithArguments("/requests").Should(says(http.StatusOK, "No requests yet"))
+		})
+		// The matches among the first 250 fill the page.
+		for i := range 251 {
+			Expect(s.Client.Create(ctx, s.NewRequest(fmt.Sprintf("a%03d-z", i), "{owner: shop, size: large, replicas: 9}"))).To(Succeed())
+		}
+		Expect(s.Client.Create(ctx, s.NewRequest("z", "{owner: shop, size: large, replicas: 9}"))).To(Succeed())
+		Eventually(func() []string { return v.open("/requests?q=Z").texts("tbody th")[:2] }).Should(Equal([]string{"z", "a000-z"}))
+	})
+
 	It("has the fleet beside it", func() {
 		s.AwaitReady(s.Request("db", "{owner: shop}"))
 		Eventually(v.open).WithArguments("/workers").Should(says(http.StatusOK, s.ID+"-dev", "No agent", "1 request"))

@@ -8,13 +8,13 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	troth "github.com/troth-platform/troth/api/troth/v1alpha1"
+	"github.com/troth-platform/troth/lib/kube"
 	"github.com/troth-platform/troth/lib/names"
 	"github.com/troth-platform/troth/lib/schedule"
 	"github.com/troth-platform/troth/lib/version"
@@ -92,7 +92,7 @@ func ListOf(ctx context.Context, platform client.Reader, destinations []api.Dest
 		return nil, err
 	}
 	var placements api.WorkPlacementList
-	if err := platform.List(ctx, &placements, &client.ListOptions{LabelSelector: labels.NewSelector().Add(*among), Raw: &metav1.ListOptions{ResourceVersion: "0"}}); err != nil {
+	if err := platform.List(ctx, &placements, client.MatchingLabelsSelector{Selector: labels.NewSelector().Add(*among)}, kube.FromServerCache()); err != nil {
 		return nil, explainPlatform(err)
 	}
 	return describe(ctx, platform, destinations, placements.Items)
