@@ -80,7 +80,7 @@ var _ = Describe("choosing ports", func() {
 			free := func(port int) bool { return port%3 != residue }
 			ports, err := choosePorts(previous, free)
 			Expect(err).NotTo(HaveOccurred())
-			Expect(slices.Compact(slices.Sorted(maps.Values(ports)))).To(And(HaveLen(9), HaveEach(Satisfy(free))))
+			Expect(slices.Compact(slices.Sorted(maps.Values(ports)))).To(And(HaveLen(10), HaveEach(Satisfy(free))))
 			for name, port := range previous {
 				if free(port) {
 					Expect(ports).To(HaveKeyWithValue(name, port))
