@@ -135,7 +135,8 @@ var _ = Describe("a rollout", func() {
 		Expect(s.Client.Status().Patch(ctx, promise, client.RawPatch(types.MergePatchType, []byte(`{"status": {"troth": null}}`)))).To(Succeed())
 		startManager()
 		Eventually(s.rollout(promise)).Should(isAt("v2", api.RolloutHalted))
-		Expect(s.tally(byRuns)()).To(And(HaveKeyWithValue("v1, 1 runs, ready True", 2), HaveKeyWithValue(MatchRegexp("^v2, .* ready False"), 1)))
+		Eventually(s.tally(byRuns)).Should(HaveKeyWithValue(MatchRegexp("^v2, .* ready False"), 1))
+		Consistently(s.tally(byRuns)).Should(HaveKeyWithValue("v1, 1 runs, ready True", 2))
 
 		for _, version := range []string{"v1", "v2"} {
 			Expect(s.change(promise, version, func(p *api.Promise) { p.Spec.Workflows.Resource.Configure = scene.Steps(echo("render", "other")) })).
