@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	api "github.com/troth-platform/troth/api/platform/v1alpha1"
 	"github.com/troth-platform/troth/internal/caller"
 	"github.com/troth-platform/troth/internal/catalog"
 	"github.com/troth-platform/troth/internal/request"
@@ -78,7 +79,7 @@ func mentions(offer *catalog.Offer, search string) bool {
 func (v *visit) namespaces() error {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NamespaceList"))
-	notAgents, err := labels.Parse("!troth.dev/destination")
+	notAgents, err := labels.Parse("!" + api.DestinationLabel)
 	if err != nil {
 		return err
 	}
